@@ -1,0 +1,39 @@
+"""Parses the command line and turns refusals into messages."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from adp_cli import commands
+from adp_core.errors import AdpError, missing_extra
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="adp", description="Train, validate and run push-resistant walking on a Unitree G1."
+    )
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        text = module.__doc__ or ""
+        subparser = subparsers.add_parser(
+            found.name.rstrip("_"), help=text.partition("\n")[0], description=text
+        )
+        module.add_arguments(subparser)
+        subparser.set_defaults(handler=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        return int(args.handler(args))
+    except (AdpError, OSError) as error:
+        print(f"adp: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        print(f"adp: {missing_extra(error)}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 2

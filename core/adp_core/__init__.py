@@ -1,0 +1,1 @@
+"""The G1's description, the policy file and the controller."""

@@ -1,0 +1,159 @@
+"""Typed settings, read from the YAML files that users edit."""
+
+import difflib
+import re
+import typing
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+import yaml
+
+from adp_core.errors import AdpError
+
+MAX_FILE_BYTES = 256 * 1024
+
+_PACKAGED = Path(__file__).parent / "config"
+CONFIG_DIR = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "config"
+"""The shipped YAML files: inside the package in a wheel, at the root of a checkout."""
+
+
+class Settings(pydantic.BaseModel):
+    """Base of every settings class: frozen, with no unknown key and no non-finite number."""
+
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @pydantic.field_validator("*", mode="before")
+    @classmethod
+    def _refuse_flag_as_number(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation in (
+            int,
+            float,
+        ):
+            raise ValueError("expected a number")
+        return value
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads `1e-3` as a number. Refuses duplicate keys, and aliases, which can explode in size."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            mark = self.get_mark()
+            raise yaml.MarkedYAMLError(problem="aliases are not supported", problem_mark=mark)
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"duplicate key '{key.value}'", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
+def load_settings(kind: type[S], path: Path | None, overrides: Sequence[str] = ()) -> S:
+    """Read `path` over the defaults of `kind`, then apply `dotted.key=value` overrides."""
+    data, tree = ({}, None) if path is None else _read(path)
+    overridden = [_apply_override(data, override) for override in overrides]
+    try:
+        return kind.model_validate(data)
+    except pydantic.ValidationError as error:
+        lines = []
+        for problem in error.errors():
+            place = problem["loc"]
+            from_file = path and not any(place[: len(k)] == k[: len(place)] for k in overridden)
+            source = f"{path}:{_line_of(tree, place)}" if from_file else "command line"
+            lines.append(f"{source}: {_explain(kind, problem)}")
+        raise AdpError("\n".join(lines)) from None
+
+
+def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise AdpError(f"cannot read {path}: {error.strerror}") from None
+    if len(text) > MAX_FILE_BYTES:
+        raise AdpError(f"{path} is larger than {MAX_FILE_BYTES // 1024} KiB, the limit for YAML")
+    data = _parse(text, str(path))
+    if data is None:
+        return {}, None
+    if not isinstance(data, dict):
+        raise AdpError(f"{path}: expected 'key: value' lines")
+    return data, yaml.compose(text, _Loader)
+
+
+def _parse(text: bytes | str, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise AdpError(f"{source}:{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise AdpError(f"{source} is not readable as UTF-8 YAML: {error}") from None
+
+
+def _apply_override(data: dict[str, Any], override: str) -> tuple[str, ...]:
+    name, equals, value = override.partition("=")
+    if not equals:
+        raise AdpError(f"'{override}' is not of the form key=value")
+    *parents, leaf = name.split(".")
+    for parent in parents:
+        data = data.setdefault(parent, {})
+        if not isinstance(data, dict):
+            raise AdpError(f"cannot set '{name}': '{parent}' has no keys")
+    data[leaf] = _parse(value, override)
+    return (*parents, leaf)
+
+
+def _line_of(node: yaml.Node | None, place: Sequence[str | int]) -> int:
+    line = 0
+    for step in place:
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value == step:
+                    line, node = key.start_mark.line, value
+                    break
+        elif isinstance(node, yaml.SequenceNode) and step in range(len(node.value)):
+            node = node.value[int(step)]
+            line = node.start_mark.line
+    return line + 1
+
+
+def _keys_at(annotation: Any, place: Sequence[str | int]) -> list[str]:
+    """The valid keys of the section at `place`."""
+    if not (isinstance(annotation, type) and hasattr(annotation, "model_fields")):
+        return [key for inner in typing.get_args(annotation) for key in _keys_at(inner, place)]
+    fields = annotation.model_fields
+    names = [step for step in place if step in fields]
+    if not names:
+        return list(fields)
+    return _keys_at(fields[names[0]].annotation, place[place.index(names[0]) + 1 :])
+
+
+def _explain(kind: type[Settings], problem: Any) -> str:
+    place = problem["loc"]
+    name = ".".join(map(str, place))
+    if problem["type"] == "extra_forbidden":
+        valid = _keys_at(kind, place[:-1])
+        near = difflib.get_close_matches(str(place[-1]), valid, n=1)
+        hint = f"Did you mean '{near[0]}'?" if near else f"Valid keys: {', '.join(valid)}"
+        return f"unknown key '{name}'. {hint}"
+    message = problem["msg"].removeprefix("Value error, ")
+    if not isinstance(problem["input"], dict):
+        message += f" (got {problem['input']!r:.60})"
+    return f"{name}: {message}" if name else message

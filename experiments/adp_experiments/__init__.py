@@ -1,0 +1,1 @@
+"""Validation runs, the push benchmark and the analysis of logs."""

@@ -1,0 +1,1 @@
+"""The vendor's wire format and the link to a G1."""

@@ -1,0 +1,1 @@
+"""The log: its format, writer and reader."""

@@ -1,0 +1,1 @@
+"""A G1 in MuJoCo."""

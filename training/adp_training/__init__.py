@@ -1,0 +1,1 @@
+"""References, physics engines, the task, the priors and the learner."""
