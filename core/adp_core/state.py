@@ -1,0 +1,148 @@
+"""What goes into the controller and what comes out of it.
+
+Joint arrays are in motor order. Nobody changes an array after handing it over. Times are seconds on
+the clock of whoever steps the controller: only their differences matter.
+"""
+
+import enum
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adp_core import g1
+from adp_core.g1 import Array
+from adp_core.motors import DEFAULT_VARIANT
+
+TICK_PERIOD = 0.001
+"""Seconds in one count of `RobotState.tick`."""
+TICK_WRAP = 2**32
+ROOM_TEMPERATURE = 25.0
+DAMP_GAIN = 8.0
+"""N m s/rad, on every joint of a damped robot."""
+
+
+class Mode(enum.Enum):
+    PASSIVE = "passive"
+    """Nothing is written to the robot."""
+    STAND = "stand"
+    """Stiff joints ramp to the pose and hold it. Nothing balances."""
+    WALK = "walk"
+    """The policy balances and follows the velocity command."""
+    DAMP = "damp"
+    """The joints only resist motion, until a reset."""
+
+
+class Request(enum.Enum):
+    """What an operator can ask for."""
+
+    RELEASE = "release"
+    """Switch the robot's built-in controller off."""
+    STAND = "stand"
+    WALK = "walk"
+    DAMP = "damp"
+    RESET = "reset"
+
+
+class Button(enum.IntFlag):
+    """The remote's buttons, with the bits that the robot gives them."""
+
+    R1 = 1 << 0
+    L1 = 1 << 1
+    START = 1 << 2
+    SELECT = 1 << 3
+    R2 = 1 << 4
+    L2 = 1 << 5
+    F1 = 1 << 6
+    F2 = 1 << 7
+    A = 1 << 8
+    B = 1 << 9
+    X = 1 << 10
+    Y = 1 << 11
+    UP = 1 << 12
+    RIGHT = 1 << 13
+    DOWN = 1 << 14
+    LEFT = 1 << 15
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    """The hand-held remote."""
+
+    buttons: int = 0
+    """The `Button` bits that are down."""
+    sticks: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """Forward, left and turn left, each from -1 to 1."""
+
+
+def _per_joint(value: float) -> Array:
+    return np.full(g1.NUM_JOINTS, value)
+
+
+@dataclass(frozen=True, slots=True)
+class RobotState:
+    """All that the robot senses."""
+
+    time: float
+    """When this state arrived."""
+    tick: int
+    """The robot's own clock, in `TICK_PERIOD`, modulo `TICK_WRAP`."""
+    quaternion: Array
+    """Attitude of the pelvis, w x y z."""
+    gyro: Array
+    """rad/s, pelvis frame."""
+    accelerometer: Array
+    """m/s^2, pelvis frame: (0, 0, 9.81) when upright and at rest."""
+    joint_pos: Array
+    """rad."""
+    joint_vel: Array
+    """rad/s."""
+    joint_torque: Array
+    """N m, as the motors estimate it."""
+    casing_temperature: Array = field(default_factory=lambda: _per_joint(ROOM_TEMPERATURE))
+    """Celsius."""
+    winding_temperature: Array = field(default_factory=lambda: _per_joint(ROOM_TEMPERATURE))
+    """Celsius."""
+    motor_fault: NDArray[np.uint32] = field(
+        default_factory=lambda: np.zeros(g1.NUM_JOINTS, np.uint32)
+    )
+    """The vendor's `motorstate` bits: 0 when healthy."""
+    variant: int = DEFAULT_VARIANT
+    """The vendor's `mode_machine`."""
+    remote: Remote | None = None
+    """None while the robot hears no remote."""
+    battery: float | None = None
+    """Charge in percent. None while the battery does not report."""
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    """All that reaches one control step from anywhere but the robot's state."""
+
+    request: Request | None = None
+    """Given for one step only."""
+    velocity: tuple[float, float, float] | None = None
+    """The latest `cmd_vel`: forward m/s, left m/s, yaw rad/s."""
+    velocity_age: float = 0.0
+    """Seconds since `velocity` arrived."""
+    foreign_writer: bool = False
+    """Whether someone else has just been writing motor commands."""
+    fault: str | None = None
+    """A reason to damp that was found outside the controller, such as by the guardian."""
+
+
+@dataclass(frozen=True, slots=True)
+class MotorCommand:
+    """Each motor applies `stiffness (joint_target - q) - damping dq + torque`."""
+
+    joint_target: Array
+    """rad."""
+    stiffness: Array
+    """N m/rad."""
+    damping: Array
+    """N m s/rad."""
+    torque: Array = field(default_factory=lambda: _per_joint(0.0))
+    """N m. The controller sends none, but the protocol lets other clients."""
+
+
+DAMP_COMMAND = MotorCommand(_per_joint(0.0), _per_joint(0.0), _per_joint(DAMP_GAIN))
