@@ -1,0 +1,49 @@
+"""Wrap another project's G1 walking policy as a policy file.
+
+Reads ONNX files from holosoma, and those with mjlab's metadata. A policy that observes something
+the robot cannot sense is refused.
+"""
+
+import argparse
+from pathlib import Path
+
+from adp_core.errors import AdpError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, help="the other project's ONNX file")
+    parser.add_argument("output", type=Path, help="the policy file to write")
+    parser.add_argument(
+        "--variants",
+        type=int,
+        nargs="+",
+        metavar="N",
+        help="the values of mode_machine that it may drive (default: 5)",
+    )
+    parser.add_argument(
+        "--command-ranges",
+        type=float,
+        nargs=6,
+        metavar=("BACK", "FORWARD", "RIGHT", "LEFT", "YAW_MIN", "YAW_MAX"),
+        help="lowest and highest commands that it was trained for, in m/s and rad/s, such as "
+        "-1 1 -0.5 0.5 -1 1 (default: those in its metadata, or else cautious ones)",
+    )
+    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
+
+
+def run(args: argparse.Namespace) -> int:
+    from adp_cli.commands.policy import print_summary
+    from adp_core.motors import DEFAULT_VARIANT
+    from adp_export.from_onnx import import_policy
+
+    if args.output.exists() and not args.force:
+        raise AdpError(f"{args.output} exists. Give --force to replace it")
+    limits = args.command_ranges
+    policy = import_policy(
+        args.source,
+        args.output,
+        variants=args.variants or [DEFAULT_VARIANT],
+        command_ranges=limits and [limits[0:2], limits[2:4], limits[4:6]],
+    )
+    print_summary(policy)
+    return 0

@@ -1,0 +1,59 @@
+"""Writes another project's G1 walking policy as a policy file."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adp_core import g1, policy_format
+from adp_core.errors import AdpError
+from adp_core.motors import DEFAULT_VARIANT
+from adp_core.policy import Policy
+from adp_export.foreign import read_recipe
+from adp_export.wrapper import wrap
+from adp_export.writer import write_policy
+
+CAUTIOUS_COMMAND_RANGES = ((-0.5, 0.5), (-0.3, 0.3), (-0.5, 0.5))
+"""For a network whose metadata does not say what it was trained for."""
+
+
+def import_policy(
+    source: Path,
+    path: Path,
+    *,
+    variants: Sequence[int] = (DEFAULT_VARIANT,),
+    command_ranges: ArrayLike | None = None,
+) -> Policy:
+    """Wrap the ONNX file `source`, from holosoma or with mjlab's metadata, and write it to `path`.
+
+    `command_ranges` replaces those of the metadata: see `write_policy`.
+    """
+    data = policy_format.read_bytes(source)
+    if path.exists() and path.samefile(source):
+        raise AdpError(f"the output would replace {source}. Give it another name")
+    try:
+        network = policy_format.parse_model(data)
+        recipe = read_recipe(policy_format.metadata_of(network))
+        if command_ranges is None:
+            stated = recipe.command_ranges
+            command_ranges = CAUTIOUS_COMMAND_RANGES if stated is None else stated
+        order = np.array([recipe.joint_names.index(name) for name in g1.JOINT_NAMES])
+        return write_policy(
+            wrap(network, recipe),
+            path,
+            variants=variants,
+            command_ranges=command_ranges,
+            provenance={
+                "imported_from": recipe.project,
+                "source": source.name,
+                "source_sha256": hashlib.sha256(data).hexdigest(),
+                "observations": [term.name for term in recipe.observations],
+            },
+            stiffness=recipe.stiffness[order],
+            damping=recipe.damping[order],
+            default_pose=recipe.default_pose[order],
+        )
+    except AdpError as error:
+        raise AdpError(f"cannot import {source}: {error}") from None

@@ -1,0 +1,192 @@
+"""Builds the ONNX graph that leads from raw sensors, through another project's network, to targets.
+
+Only operators that mean the same in every opset from 11 on are used, so the network keeps its own.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+from adp_core import g1
+from adp_core.errors import AdpError
+from adp_core.policy_format import OUTPUT_NAMES, SENSED_WIDTHS
+from adp_export.foreign import Observation, Recipe
+
+_OLDEST_OPSET = 11
+_STANDING_COMMAND = 0.01
+"""holosoma stops its leg phases below this planar and yaw command."""
+
+
+@dataclass(frozen=True)
+class _Value:
+    """A float tensor of shape (batch, width)."""
+
+    name: str
+    width: int
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.memory_size = 0
+
+    def op(
+        self, kind: str, *inputs: _Value | ArrayLike, width: int = 0, **attributes: int
+    ) -> _Value:
+        """Add a node. Its width, unless given, is that of its widest input tensor."""
+        names = [
+            x.name if isinstance(x, _Value) else self._constant(x, np.float32).name for x in inputs
+        ]
+        name = f"wrap{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [name], **attributes))
+        return _Value(name, width or max(x.width for x in inputs if isinstance(x, _Value)))
+
+    def columns(self, value: _Value, indices: ArrayLike) -> _Value:
+        index = self._constant(indices, np.int64)
+        return self.op("Gather", value, index, width=index.width, axis=1)
+
+    def join(self, values: list[_Value]) -> _Value:
+        return self.op("Concat", *values, width=sum(value.width for value in values), axis=1)
+
+    def recall(self, width: int) -> _Value:
+        """The next `width` columns of the memory."""
+        self.memory_size += width
+        return self.columns(_Value("memory", 0), range(self.memory_size - width, self.memory_size))
+
+    def rename(self, value: _Value, name: str) -> None:
+        self.nodes.append(helper.make_node("Identity", [value.name], [name]))
+
+    def _constant(self, values: ArrayLike, dtype: type) -> _Value:
+        array: np.ndarray = np.array(values, dtype)
+        self.constants.append(numpy_helper.from_array(array, f"wrap_constant{len(self.constants)}"))
+        return _Value(self.constants[-1].name, array.size)
+
+
+def wrap(network: onnx.ModelProto, recipe: Recipe) -> onnx.ModelProto:
+    """A graph with a policy's tensors. Its memory has a step count, the action and histories."""
+    network = onnx.compose.add_prefix(network, "network/")
+    observed, acted = _ends(network)
+    graph = _Builder()
+    steps, last_action, started = graph.recall(1), graph.recall(g1.NUM_JOINTS), graph.recall(1)
+    signals = _sensed(graph, recipe) | {"last_action": last_action}
+    phase, next_steps = _leg_phases(graph, steps, recipe.gait_period)
+    signals |= {"sin_phase": graph.op("Sin", phase), "cos_phase": graph.op("Cos", phase)}
+    parts = [_observe(graph, term, signals[term.signal], started) for term in recipe.observations]
+    observation = graph.join(parts)
+    if observation.width != observed.width:
+        raise AdpError(
+            f"its network takes {observed.width} numbers, but the observations "
+            f"({', '.join(term.name for term in recipe.observations)}) make {observation.width}"
+        )
+    graph.rename(observation, observed.name)
+    graph.nodes += network.graph.node
+
+    action = graph.op("Clip", acted, -recipe.action_limit, recipe.action_limit)
+    target = graph.op("Add", graph.op("Mul", action, recipe.action_scale), recipe.default_pose)
+    motor_order = [recipe.joint_names.index(name) for name in g1.JOINT_NAMES]
+    graph.rename(graph.columns(target, motor_order), "joint_target")
+    histories = [p for p, term in zip(parts, recipe.observations, strict=True) if term.history > 1]
+    one = graph.op("Clip", started, 1.0, 1.0)
+    graph.rename(graph.join([next_steps, action, one, *histories]), "next_memory")
+
+    inputs = SENSED_WIDTHS | {"memory": graph.memory_size}
+    outputs = dict(zip(OUTPUT_NAMES, (g1.NUM_JOINTS, graph.memory_size), strict=True))
+    whole = helper.make_graph(
+        graph.nodes,
+        "policy",
+        _declare(inputs),
+        _declare(outputs),
+        [*graph.constants, *network.graph.initializer],
+    )
+    return helper.make_model(
+        whole,
+        opset_imports=network.opset_import,
+        ir_version=network.ir_version,
+        producer_name="adp",
+    )
+
+
+def _ends(network: onnx.ModelProto) -> tuple[_Value, _Value]:
+    """The network's observation and action."""
+    if any(s.domain == "" and s.version < _OLDEST_OPSET for s in network.opset_import):
+        raise AdpError(f"its ONNX opset is older than {_OLDEST_OPSET}")
+    weights = {tensor.name for tensor in network.graph.initializer}
+    inputs = [tensor for tensor in network.graph.input if tensor.name not in weights]
+    tensors = [*inputs, *network.graph.output]
+    shapes = [tensor.type.tensor_type.shape.dim for tensor in tensors]
+    if len(inputs) != 1 or [len(shape) for shape in shapes] != [2, 2]:
+        names = ", ".join(tensor.name.removeprefix("network/") for tensor in tensors)
+        raise AdpError(
+            f"its network must map one row of observations to one of actions, but has {names}"
+        )
+    observed, acted = (_Value(t.name, s[1].dim_value) for t, s in zip(tensors, shapes, strict=True))
+    if acted.width != g1.NUM_JOINTS:
+        raise AdpError(f"its network gives {acted.width} actions, not {g1.NUM_JOINTS}")
+    return observed, acted
+
+
+def _sensed(graph: _Builder, recipe: Recipe) -> dict[str, _Value]:
+    quaternion, gyro, pos, vel, command = (_Value(*item) for item in SENSED_WIDTHS.items())
+    order = [g1.JOINT_NAMES.index(name) for name in recipe.joint_names]
+    # The down direction in the pelvis frame, from the products wy, xz, wx, yz, ww, xx, yy, zz.
+    products = graph.op(
+        "Mul",
+        graph.columns(quaternion, [0, 1, 0, 2, 0, 1, 2, 3]),
+        graph.columns(quaternion, [2, 3, 1, 3, 0, 1, 2, 3]),
+    )
+    down = [[2, -2, 0, 0, 0, 0, 0, 0], [0, 0, -2, -2, 0, 0, 0, 0], [0, 0, 0, 0, -1, 1, 1, -1]]
+    return {
+        "gravity": graph.op("MatMul", products, np.transpose(down), width=3),
+        "gyro": gyro,
+        "joint_offset": graph.op("Sub", graph.columns(pos, order), recipe.default_pose),
+        "joint_speed": graph.columns(vel, order),
+        "command": command,
+        "planar_command": graph.columns(command, [0, 1]),
+        "yaw_command": graph.columns(command, [2]),
+    }
+
+
+def _leg_phases(graph: _Builder, steps: _Value, period: float) -> tuple[_Value, _Value]:
+    """Phases (rad) of the left and right leg after `steps` of walking, and the next count."""
+    command = _Value("command", 3)
+    squares = graph.op(
+        "MatMul", graph.op("Mul", command, command), [[1, 0], [1, 0], [0, 1]], width=2
+    )
+    largest = graph.op("Max", graph.columns(squares, [0]), graph.columns(squares, [1]))
+    standing = graph.op("Less", largest, _STANDING_COMMAND**2)
+    cycle = period / g1.CONTROL_PERIOD
+    if not cycle >= 2:
+        raise AdpError(f"its gait period of {period} s is too short")
+    turning = graph.op("Add", graph.op("Mul", steps, 2 * math.pi / cycle), [0, math.pi], width=2)
+    counted = graph.op("Add", steps, 1.0)
+    wrapped = graph.op(
+        "Where", graph.op("Less", counted, cycle), counted, graph.op("Sub", counted, cycle)
+    )
+    return graph.op("Where", standing, math.pi, turning), graph.op("Where", standing, 0.0, wrapped)
+
+
+def _observe(graph: _Builder, term: Observation, signal: _Value, started: _Value) -> _Value:
+    if np.size(term.scale) not in (1, signal.width):
+        raise AdpError(
+            f"observation {term.name} has {np.size(term.scale)} scales for {signal.width} numbers"
+        )
+    newest = graph.op("Mul", graph.op("Clip", signal, *term.clip), term.scale)
+    if term.history == 1:
+        return newest
+    width = signal.width * term.history
+    older = graph.columns(graph.recall(width), range(signal.width, width))
+    # The first frame fills the whole history.
+    filled = graph.join([newest] * term.history)
+    return graph.op("Where", graph.op("Less", started, 0.5), filled, graph.join([older, newest]))
+
+
+def _declare(widths: dict[str, int]) -> list[onnx.ValueInfoProto]:
+    return [
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])
+        for name, width in widths.items()
+    ]
