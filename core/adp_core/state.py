@@ -6,6 +6,7 @@ the clock of whoever steps the controller: only their differences matter.
 
 import enum
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,10 @@ from numpy.typing import NDArray
 from adp_core import g1
 from adp_core.g1 import Array
 from adp_core.motors import DEFAULT_VARIANT
+
+Velocity = tuple[float, float, float]
+"""Forward m/s, left m/s, yaw rad/s."""
+STILL: Velocity = (0.0, 0.0, 0.0)
 
 TICK_PERIOD = 0.001
 """Seconds in one count of `RobotState.tick`."""
@@ -75,6 +80,11 @@ class Remote:
     """Forward, left and turn left, each from -1 to 1."""
 
 
+def ticks_between(earlier: int, later: int) -> int:
+    """How far the robot's clock went on, across a wrap too. Negative if it went back."""
+    return (later - earlier + TICK_WRAP // 2) % TICK_WRAP - TICK_WRAP // 2
+
+
 def _per_joint(value: float) -> Array:
     return np.full(g1.NUM_JOINTS, value)
 
@@ -121,14 +131,17 @@ class Inputs:
 
     request: Request | None = None
     """Given for one step only."""
-    velocity: tuple[float, float, float] | None = None
-    """The latest `cmd_vel`: forward m/s, left m/s, yaw rad/s."""
+    velocity: Velocity | None = None
+    """The latest `cmd_vel`."""
     velocity_age: float = 0.0
     """Seconds since `velocity` arrived."""
     foreign_writer: bool = False
     """Whether someone else has just been writing motor commands."""
-    fault: str | None = None
-    """A reason to damp that was found outside the controller, such as by the guardian."""
+    builtin_controller: bool = False
+    """Whether the robot's own controller is running, or may be."""
+    guardian_trip: str | None = None
+    """Why the guardian has damped the robot, if it has."""
+    guardian_lost: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +156,17 @@ class MotorCommand:
     """N m s/rad."""
     torque: Array = field(default_factory=lambda: _per_joint(0.0))
     """N m. The controller sends none, but the protocol lets other clients."""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something that the operator should hear of."""
+
+    kind: Literal["mode", "accepted", "refusal", "warning", "trip"]
+    """A warning stops the walk and keeps the balance. A trip damps."""
+    name: str
+    """The new mode, the request or the guard."""
+    message: str
 
 
 DAMP_COMMAND = MotorCommand(_per_joint(0.0), _per_joint(0.0), _per_joint(DAMP_GAIN))

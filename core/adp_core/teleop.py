@@ -1,0 +1,83 @@
+"""Turns the remote and `cmd_vel` into requests and one velocity command."""
+
+import math
+from collections.abc import Sequence
+
+from adp_core.control_settings import ControlSettings
+from adp_core.state import STILL, Button, Inputs, Remote, Request, Velocity
+
+CHORDS = {
+    Request.RELEASE: Button.L1 | Button.R1 | Button.START,
+    Request.STAND: Button.L2 | Button.UP,
+    Request.WALK: Button.R1 | Button.X,
+    Request.DAMP: Button.L2 | Button.B,
+    Request.RESET: Button.L2 | Button.Y,
+}
+DRIVE_BUTTON = Button.L1
+_STOP_BUTTONS = int(Button.B | Button.SELECT)
+_REQUESTS = {int(chord): request for request, chord in CHORDS.items()}
+
+
+def stop_pressed(remote: Remote | None) -> bool:
+    return remote is not None and bool(remote.buttons & _STOP_BUTTONS)
+
+
+def fresh_chord(before: Remote | None, remote: Remote | None) -> Request | None:
+    """The request whose chord, and nothing else, has just been pressed.
+
+    A chord that is already held when the remote appears, or that is left over when other buttons
+    are let go, is not fresh.
+    """
+    if before is None or remote is None or before.buttons == remote.buttons:
+        return None
+    return None if before.buttons & ~remote.buttons else _REQUESTS.get(remote.buttons)
+
+
+class Steering:
+    """Chooses the velocity command, within the policy's `ranges` and the settings' limits."""
+
+    def __init__(self, settings: ControlSettings, ranges: Sequence[Sequence[float]]) -> None:
+        self._settings = settings
+        tops = (settings.max_speed, settings.max_speed, settings.max_yaw_rate)
+        # Zero stays within reach whatever the policy's range is.
+        self._ranges = [
+            (min(max(float(low), -top), 0.0), max(min(float(high), top), 0.0))
+            for (low, high), top in zip(ranges, tops, strict=True)
+        ]
+
+    def centred(self, remote: Remote | None) -> bool:
+        return remote is None or all(abs(s) <= self._settings.deadband for s in remote.sticks)
+
+    def velocity(self, remote: Remote | None, inputs: Inputs) -> Velocity:
+        """The sticks if they are moved, or else a fresh `cmd_vel`, or else zero."""
+        settings = self._settings
+        held = remote is not None and remote.buttons & DRIVE_BUTTON
+        if remote is not None and not self.centred(remote):
+            return self._from_sticks(remote.sticks)
+        if (
+            inputs.velocity is not None
+            and inputs.velocity_age <= settings.command_timeout
+            and (held or not settings.hold_to_drive)
+        ):
+            return self._clamp(inputs.velocity)
+        return STILL
+
+    def _from_sticks(self, sticks: Sequence[float]) -> Velocity:
+        deadband = self._settings.deadband
+        return self._clamp(
+            [
+                max(abs(stick) - deadband, 0.0) / (1 - deadband) * (high if stick > 0 else low)
+                for stick, (low, high) in zip(sticks, self._ranges, strict=True)
+            ]
+        )
+
+    def _clamp(self, wanted: Sequence[float]) -> Velocity:
+        if not all(map(math.isfinite, wanted)):
+            return STILL
+        forward, left, yaw = (
+            min(max(float(value), low), high) + 0.0
+            for value, (low, high) in zip(wanted, self._ranges, strict=True)
+        )
+        speed = math.hypot(forward, left)
+        scale = self._settings.max_speed / speed if speed > self._settings.max_speed else 1.0
+        return forward * scale, left * scale, yaw

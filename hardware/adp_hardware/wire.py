@@ -1,0 +1,197 @@
+"""The bytes of `rt/lowstate` and `rt/lowcmd`, read and written as fixed layouts.
+
+The SDK's own codec walks through every field in Python, which is too slow for 500 states a second.
+A packet is a CDR header and the vendor's C struct, except that CDR pads less before the first
+motor. The CRC covers the C struct with its padding zeroed.
+"""
+
+import math
+import struct
+import zlib
+
+import numpy as np
+
+from adp_core import g1
+from adp_core.state import MotorCommand, Remote, RobotState
+
+STATE_TOPIC, COMMAND_TOPIC, BATTERY_TOPIC = "rt/lowstate", "rt/lowcmd", "rt/lf/bmsstate"
+
+_SLOTS = 35
+_JOINTS = slice(0, g1.NUM_JOINTS)
+_HEADER = b"\x00\x01\x00\x00"
+"""Version 1 of CDR, little-endian, and no options."""
+_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+# Header, buttons, lx, rx, ry, the analogue L2 and ly.
+_REMOTE = struct.Struct("<2sH5f16x")
+_REMOTE_HEADER = b"\x55\x51"
+"""Any bytes but zeros would do: they tell an idle remote from a lost one."""
+
+
+class CorruptPacket(Exception):
+    """A packet with the wrong length, encoding or CRC."""
+
+
+def crc(data: bytes) -> int:
+    """The vendor's CRC: unreflected, over little-endian words. zlib's is its mirror image."""
+    words = np.frombuffer(data, "<u4").byteswap().tobytes()
+    mirrored = zlib.crc32(words.translate(_REVERSED_BITS)) ^ 0xFFFFFFFF
+    return int.from_bytes(mirrored.to_bytes(4, "little").translate(_REVERSED_BITS), "big")
+
+
+class _Layout:
+    """Converts between packets and one C struct, which has `motors` and ends in its CRC."""
+
+    def __init__(self, fields: list[tuple]) -> None:
+        self.dtype = np.dtype(fields, align=True)
+        self._motors_at = self.dtype.fields["motors"][1]  # type: ignore[index]
+        self._mask = np.frombuffer(_used_bytes(self.dtype), np.uint8)
+
+    def blank(self) -> np.ndarray:
+        return np.zeros((), self.dtype)
+
+    def pack(self, record: np.ndarray) -> bytes:
+        data, at = record.tobytes()[:-4], self._motors_at
+        checksum = crc(data).to_bytes(4, "little")
+        return b"".join((_HEADER, data[: at - 2], data[at : at + 2], data[at + 4 :], checksum))
+
+    def unpack(self, packet: bytes) -> np.ndarray:
+        if len(packet) != self.dtype.itemsize or packet[:2] != _HEADER[:2]:
+            raise CorruptPacket(f"{len(packet)} bytes with header {packet[:2].hex()}")
+        body, at = packet[len(_HEADER) :], self._motors_at
+        data = b"".join((body[: at - 2], bytes(2), body[at - 2 : at], bytes(2), body[at:]))
+        clean = np.frombuffer(data, np.uint8) & self._mask
+        if crc(clean[:-4].tobytes()) != int.from_bytes(packet[-4:], "little"):
+            raise CorruptPacket("wrong CRC")
+        return clean.view(self.dtype).reshape(())
+
+
+def _used_bytes(dtype: np.dtype) -> bytes:
+    """0xFF for each byte of `dtype` that holds a value, and 0 for padding."""
+    if dtype.subdtype is not None:
+        return _used_bytes(dtype.base) * math.prod(dtype.shape)
+    if dtype.fields is None:
+        return b"\xff" * dtype.itemsize
+    used = bytearray(dtype.itemsize)
+    for field, offset, *_ in dtype.fields.values():
+        used[offset : offset + field.itemsize] = _used_bytes(field)
+    return bytes(used)
+
+
+def _floats(*names: str) -> list[tuple]:
+    return [(name, "<f4") for name in names]
+
+
+_END = [("reserve", "<u4", 4), ("crc", "<u4")]
+_MOTOR_COMMAND = [("mode", "u1"), *_floats("q", "dq", "tau", "kp", "kd"), ("reserve", "<u4")]
+_MOTOR_STATE = [
+    ("mode", "u1"),
+    *_floats("q", "dq", "ddq", "tau_est"),
+    ("temperature", "<i2", 2),
+    ("vol", "<f4"),
+    ("sensor", "<u4", 2),
+    ("motorstate", "<u4"),
+    ("reserve", "<u4", 4),
+]
+_COMMAND = _Layout(
+    [("mode_pr", "u1"), ("mode_machine", "u1"), ("motors", _MOTOR_COMMAND, _SLOTS), *_END]
+)
+_STATE = _Layout(
+    [
+        ("version", "<u4", 2),
+        ("mode_pr", "u1"),
+        ("mode_machine", "u1"),
+        ("tick", "<u4"),
+        ("quaternion", "<f4", 4),
+        ("gyroscope", "<f4", 3),
+        ("accelerometer", "<f4", 3),
+        ("rpy", "<f4", 3),
+        ("imu_temperature", "<i2"),
+        ("motors", _MOTOR_STATE, _SLOTS),
+        ("remote", "u1", _REMOTE.size),
+        *_END,
+    ]
+)
+
+
+def encode_command(command: MotorCommand, variant: int) -> bytes:
+    """A command for a robot whose `mode_machine` is `variant`."""
+    record = _COMMAND.blank()
+    record["mode_machine"] = variant
+    motors = record["motors"][_JOINTS]
+    motors["mode"] = 1
+    motors["q"], motors["tau"] = command.joint_target, command.torque
+    motors["kp"], motors["kd"] = command.stiffness, command.damping
+    return _COMMAND.pack(record)
+
+
+def decode_command(packet: bytes) -> tuple[MotorCommand, int]:
+    """The command as the motors apply it, and the `mode_machine` that it is for.
+
+    A speed target becomes part of the torque, and a motor that is not enabled gets zeros.
+    """
+    record = _COMMAND.unpack(packet)
+    if record["mode_pr"]:
+        raise CorruptPacket("it addresses the linkages' own motors, not pitch and roll")
+    motors = record["motors"][_JOINTS]
+    q, dq, tau, kp, kd = (
+        np.where(motors["mode"] == 1, motors[name].astype(float), 0.0)
+        for name in ("q", "dq", "tau", "kp", "kd")
+    )
+    return MotorCommand(q, kp, kd, tau + kd * dq), int(record["mode_machine"])
+
+
+def encode_state(state: RobotState) -> bytes:
+    record = _STATE.blank()
+    record["mode_machine"], record["tick"] = state.variant, state.tick
+    record["quaternion"], record["rpy"] = state.quaternion, _roll_pitch_yaw(state.quaternion)
+    record["gyroscope"], record["accelerometer"] = state.gyro, state.accelerometer
+    motors = record["motors"][_JOINTS]
+    motors["mode"] = 1
+    motors["q"], motors["dq"] = state.joint_pos, state.joint_vel
+    motors["tau_est"], motors["motorstate"] = state.joint_torque, state.motor_fault
+    motors["temperature"][:, 0] = state.casing_temperature
+    motors["temperature"][:, 1] = state.winding_temperature
+    if state.remote is not None:
+        forward, left, turn = state.remote.sticks
+        data = _REMOTE.pack(_REMOTE_HEADER, state.remote.buttons, -left, -turn, 0, 0, forward)
+        record["remote"] = np.frombuffer(data, np.uint8)
+    return _STATE.pack(record)
+
+
+def decode_state(packet: bytes, time: float, battery: float | None = None) -> RobotState:
+    """The state in a packet that arrived at `time`. The battery has a topic of its own."""
+    record = _STATE.unpack(packet)
+    motors = record["motors"][_JOINTS]
+    temperatures = motors["temperature"].astype(float)
+    return RobotState(
+        time=time,
+        tick=int(record["tick"]),
+        quaternion=record["quaternion"].astype(float),
+        gyro=record["gyroscope"].astype(float),
+        accelerometer=record["accelerometer"].astype(float),
+        joint_pos=motors["q"].astype(float),
+        joint_vel=motors["dq"].astype(float),
+        joint_torque=motors["tau_est"].astype(float),
+        casing_temperature=temperatures[:, 0],
+        winding_temperature=temperatures[:, 1],
+        motor_fault=motors["motorstate"].copy(),
+        variant=int(record["mode_machine"]),
+        remote=_decode_remote(record["remote"].tobytes()),
+        battery=battery,
+    )
+
+
+def _decode_remote(data: bytes) -> Remote | None:
+    if not any(data):
+        return None
+    _, buttons, lx, rx, _, _, ly = _REMOTE.unpack(data)
+    return Remote(buttons, (ly, -lx, -rx))
+
+
+def _roll_pitch_yaw(quaternion: g1.Array) -> tuple[float, float, float]:
+    w, x, y, z = quaternion.tolist()
+    return (
+        math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
+        math.asin(min(max(2 * (w * y - z * x), -1.0), 1.0)),
+        math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
+    )
