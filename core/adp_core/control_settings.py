@@ -26,6 +26,7 @@ GuardName = Literal[
     "foreign_writer",
     "guardian",
     "stop_button",
+    "exit",
 ]
 GUARDS: tuple[GuardName, ...] = typing.get_args(GuardName)
 
@@ -38,8 +39,12 @@ class Limits(Settings):
 
     state_timeout: _Timeout = 0.04
     """Seconds without a new state."""
-    step_timeout: _Timeout = 0.05
-    """Seconds between two control steps, or two heartbeats to the guardian."""
+    step_delay: _Timeout = 0.03
+    """Seconds by which a control step may be late."""
+    heartbeat_timeout: _Timeout = 0.05
+    """Seconds without a sign of life from the node, after which the guardian damps."""
+    least_state_rate: float = Field(250.0, ge=1, le=1000)
+    """States a second under which preflight fails."""
     walk_tilt: float = Field(1.0, gt=0, le=1.5)
     """Tilt of the pelvis (rad) that is a fall while walking."""
     stand_tilt: float = Field(0.6, gt=0, le=1.5)

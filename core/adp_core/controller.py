@@ -124,7 +124,7 @@ class Controller:
             return "damp is latched: reset first"
         if request is Request.STAND and self.mode is Mode.WALK:
             return None
-        if not self._steering.centred(state.remote):
+        if not teleop.centred(state.remote, self.settings.deadband):
             return "centre the sticks first"
         if request is Request.RELEASE:
             return self._objection_to_release()

@@ -46,6 +46,7 @@ class Guards:
 
     def __init__(self, settings: ControlSettings, variants: Collection[int], period: float) -> None:
         self._settings, self._limits, self._variants = settings, settings.limits, variants
+        self._period = period
         self.load = posture.MeanLoad(max(1, round(settings.limits.load_window / period)))
         self.findings: list[Finding] = []
         """All that is wrong now, however briefly. Any finding refuses stand and walk."""
@@ -87,7 +88,7 @@ class Guards:
             self._ticked_at = state.time
         if self._last is not None and mode in (Mode.STAND, Mode.WALK):
             gap = now - self._last[1]
-            if not 0 <= gap <= self._limits.step_timeout:
+            if not 0 <= gap <= self._period + self._limits.step_delay:
                 yield Finding("late_step", f"{gap * 1e3:.0f} ms passed between two control steps")
         if not (age := now - state.time) <= self._limits.state_timeout:
             yield Finding("stale_state", f"no state has come from the robot for {age * 1e3:.0f} ms")

@@ -43,7 +43,7 @@ def variant(state: RobotState, trained_for: Collection[int]) -> str | None:
         return (
             f"{problem}. Only the 29-joint variants {', '.join(map(str, VARIANTS))} can be trained"
         )
-    return f"{problem}. Train one for it: adp train 'robot.variants=[{state.variant}]'"
+    return f"{problem}. Train one for it: adp train 'robots.variants=[{state.variant}]'"
 
 
 def joint_position(state: RobotState, margin: float) -> str | None:

@@ -18,6 +18,14 @@ _STOP_BUTTONS = int(Button.B | Button.SELECT)
 _REQUESTS = {int(chord): request for request, chord in CHORDS.items()}
 
 
+def chord_name(request: Request) -> str:
+    return "+".join(str(button.name) for button in Button if button in CHORDS[request])
+
+
+def centred(remote: Remote | None, deadband: float) -> bool:
+    return remote is None or all(abs(stick) <= deadband for stick in remote.sticks)
+
+
 def stop_pressed(remote: Remote | None) -> bool:
     return remote is not None and bool(remote.buttons & _STOP_BUTTONS)
 
@@ -45,14 +53,11 @@ class Steering:
             for (low, high), top in zip(ranges, tops, strict=True)
         ]
 
-    def centred(self, remote: Remote | None) -> bool:
-        return remote is None or all(abs(s) <= self._settings.deadband for s in remote.sticks)
-
     def velocity(self, remote: Remote | None, inputs: Inputs) -> Velocity:
         """The sticks if they are moved, or else a fresh `cmd_vel`, or else zero."""
         settings = self._settings
         held = remote is not None and remote.buttons & DRIVE_BUTTON
-        if remote is not None and not self.centred(remote):
+        if remote is not None and not centred(remote, settings.deadband):
             return self._from_sticks(remote.sticks)
         if (
             inputs.velocity is not None

@@ -1,0 +1,251 @@
+"""Steps the controller against the link, on time, and ends in damping however it ends."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from adp_core import teleop
+from adp_core.controller import Controller
+from adp_core.state import (
+    DAMP_COMMAND,
+    TICK_PERIOD,
+    TICK_WRAP,
+    Event,
+    Inputs,
+    Mode,
+    MotorCommand,
+    Request,
+    RobotState,
+    Velocity,
+)
+from adp_hardware.bus import Writer
+from adp_hardware.guardian import EXIT_DAMPING, Duty, Guardian
+from adp_hardware.link import Link
+from adp_hardware.progress import Progress
+from adp_hardware.switcher import SwitcherWatch
+
+PRIORITY = 50
+_LONGEST_SLEEP = 0.004
+_MOST_REQUESTS = 8
+_DRIVING = (Mode.STAND, Mode.WALK)
+
+Reply = Callable[[Event], None]
+"""Gets the event that accepts or refuses a request. It must not wait."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One control step, for others to look at afterwards."""
+
+    now: float
+    state: RobotState
+    inputs: Inputs
+    command: MotorCommand | None
+    mode: Mode
+    velocity: Velocity
+    events: tuple[Event, ...]
+    alarm: Event | None
+    """The trip or else the warning in force."""
+    latency: float
+    """Seconds from taking the state to having sent the command."""
+
+
+class ControlLoop:
+    """`run` it on one thread. `request`, `steer` and `stop` may be called from any other.
+
+    `observe` is called on the loop's thread after each step, and must not wait. `progress` is for a
+    simulated robot, and `switcher` for one that may have a built-in controller.
+    """
+
+    def __init__(
+        self,
+        controller: Controller,
+        link: Link,
+        guardian: Guardian,
+        observe: Callable[[Step], None],
+        *,
+        progress: Writer | None = None,
+        switcher: SwitcherWatch | None = None,
+    ) -> None:
+        self._controller, self._link, self._guardian = controller, link, guardian
+        self._observe, self._progress, self._switcher = observe, progress, switcher
+        self._settings, self._period = controller.settings, controller.policy.control_period
+        self._requests: deque[tuple[Request, Reply]] = deque()
+        self._stops: deque[tuple[Request, Reply]] = deque()
+        self._velocity: tuple[Velocity | None, float] = (None, 0.0)
+        self._guardian_trip: str | None = None
+        self._due, self._steps, self._packet = -math.inf, 0, b""
+        self._taken_over = False
+        self._ending = False
+
+    def request(self, request: Request, reply: Reply) -> None:
+        waiting = self._stops if request is Request.DAMP else self._requests
+        if self._link.state is None:
+            reply(Event("refusal", request.value, "the robot has not been heard yet"))
+        elif self._ending:
+            reply(Event("refusal", request.value, "the node is ending"))
+        elif len(waiting) >= _MOST_REQUESTS:
+            reply(Event("refusal", request.value, "too many requests are waiting"))
+        else:
+            waiting.append((request, reply))
+
+    def steer(self, velocity: Velocity) -> None:
+        self._velocity = velocity, self._link.now()
+
+    def stop(self) -> None:
+        self._ending = True
+
+    def run(self) -> None:
+        try:
+            while not self._ending:
+                until_due = self._due - self._link.now() if self._steps else math.inf
+                self._link.wait(min(until_due, _LONGEST_SLEEP))
+                self._turn()
+            damps = "exit" not in self._settings.disabled_guards
+            if damps and self._link.state is not None and self._controller.mode in _DRIVING:
+                self._stops.append((Request.DAMP, lambda _: None))
+                self._step(self._link.state, time.perf_counter())
+        finally:
+            self._ending = True
+            self._leave()
+
+    def _turn(self) -> None:
+        started = time.perf_counter()
+        fresh = self._link.receive()
+        self._guardian_trip = self._guardian.listen() or self._guardian_trip
+        if (state := self._link.state) is None:
+            return
+        now = self._link.now()
+        if now >= self._due - TICK_PERIOD / 100:
+            on_time = now - self._due < self._period / 2
+            self._due = (self._due if on_time else now) + self._period
+            self._step(state, started)
+        elif self._must_damp_now(state, now):
+            self._step(state, started)
+        elif fresh and self._progress is not None and self._waited_for(state):
+            self._report(state)
+        self._beat(state)
+
+    def _must_damp_now(self, state: RobotState, now: float) -> bool:
+        """Whether a step now would damp, which must not wait for the next one."""
+        if self._controller.mode not in _DRIVING:
+            return False
+        off = self._settings.disabled_guards
+        return bool(
+            self._stops
+            or self._guardian_trip
+            or (teleop.stop_pressed(state.remote) and "stop_button" not in off)
+            or (now - state.time > self._settings.limits.state_timeout and "stale_state" not in off)
+        )
+
+    def _step(self, state: RobotState, started: float) -> None:
+        controller, now = self._controller, self._link.now()
+        request, reply = self._next_request()
+        velocity, steered_at = self._velocity
+        inputs = Inputs(
+            request=request,
+            velocity=velocity,
+            velocity_age=now - steered_at,
+            foreign_writer=self._link.foreign_writer(),
+            builtin_controller=self._builtin_controller(),
+            guardian_trip=self._guardian_trip,
+            guardian_lost=self._guardian.lost,
+        )
+        command = controller.step(state, inputs, now)
+        if command is not None or inputs.foreign_writer:
+            # A writer that appears while we are passive has the robot, and is left alone on exit.
+            self._taken_over = command is not None
+        # The guardian hears of a takeover before the robot does. And if this step was held up so
+        # long that it has damped meanwhile, the command must not undo that.
+        self._beat(state)
+        self._guardian_trip = self._guardian.listen()
+        if self._guardian_trip and controller.mode in _DRIVING:
+            self._packet = self._link.send(DAMP_COMMAND)
+        else:
+            self._packet = b"" if command is None else self._link.send(command)
+        latency = time.perf_counter() - started
+
+        self._steps += 1
+        self._follow_up(reply)
+        self._report(state)
+        self._link.read_battery()
+        self._observe(
+            Step(
+                now,
+                state,
+                inputs,
+                command,
+                controller.mode,
+                controller.velocity,
+                controller.events,
+                controller.trip or controller.halt,
+                latency,
+            )
+        )
+
+    def _next_request(self) -> tuple[Request | None, Reply | None]:
+        if self._stops:
+            while self._requests:
+                request, reply = self._requests.popleft()
+                reply(Event("refusal", request.value, "damp was asked for meanwhile"))
+            return self._stops.popleft()
+        return self._requests.popleft() if self._requests else (None, None)
+
+    def _builtin_controller(self) -> bool:
+        if self._switcher is None:
+            return False
+        name = self._switcher.name
+        return self._settings.need_switcher if name is None else name != ""
+
+    def _follow_up(self, reply: Reply | None) -> None:
+        if self._switcher is not None:
+            self._switcher.watching = self._controller.mode is Mode.PASSIVE
+        for event in self._controller.events:
+            if event.kind == "accepted" and event.name == Request.RELEASE.value and self._switcher:
+                self._switcher.release()
+            if event.kind in ("accepted", "refusal") and reply is not None:
+                reply(event)
+
+    def _beat(self, state: RobotState) -> None:
+        if not self._taken_over or "guardian" in self._settings.disabled_guards:
+            duty = Duty.NONE
+        elif self._controller.mode in _DRIVING:
+            duty = Duty.DRIVING
+        else:
+            duty = Duty.DAMPING if self._controller.mode is Mode.DAMP else Duty.RESTING
+        self._guardian.beat(duty, state.variant)
+
+    def _waited_for(self, state: RobotState) -> bool:
+        """Whether this repeats the last step's state, as a simulated robot does while it waits."""
+        return abs(self._due - self._period - state.time) < TICK_PERIOD / 100
+
+    def _report(self, state: RobotState) -> None:
+        if self._progress is None:
+            return
+        velocity, steered_at = self._velocity
+        young = self._link.now() - steered_at < self._settings.command_timeout / 2
+        progress = Progress(
+            steps=self._steps,
+            next_tick=(state.tick + round((self._due - state.time) / TICK_PERIOD)) % TICK_WRAP,
+            command_crc=self._packet[-4:].hex() or None,
+            mode=self._controller.mode,
+            velocity=self._controller.velocity,
+            events=self._controller.events,
+            heard=velocity if young else None,
+            request_waiting=bool(self._requests or self._stops),
+        )
+        self._progress.write(progress.encode())
+
+    def _leave(self) -> None:
+        """Damp without the controller, which may be what has failed."""
+        if (state := self._link.state) is None:
+            return
+        if self._taken_over and "exit" not in self._settings.disabled_guards:
+            for count in range(round(EXIT_DAMPING / _LONGEST_SLEEP)):
+                if count % round(self._period / _LONGEST_SLEEP) == 0:
+                    self._link.send(DAMP_COMMAND)
+                self._guardian.beat(Duty.DAMPING, state.variant)
+                time.sleep(_LONGEST_SLEEP)
+        self._guardian.beat(Duty.NONE, state.variant)

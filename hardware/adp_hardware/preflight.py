@@ -1,0 +1,221 @@
+"""Checks a robot before it is taken over. It only listens: it has no writer on `rt/lowcmd`."""
+
+import contextlib
+import io
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from adp_core import g1, health, posture, teleop
+from adp_core.control_settings import ControlSettings
+from adp_core.errors import AdpError
+from adp_core.policy import Policy
+from adp_core.state import Request, RobotState, ticks_between
+from adp_hardware import host, wire
+from adp_hardware.bus import Bus, dds_version
+from adp_hardware.link import battery_charge
+from adp_hardware.switcher import Switcher
+
+LISTEN_TIME = 1.0
+DISCOVERY_TIME = 5.0
+"""Most seconds to wait for the first state, and for the battery."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "note", "fail"]
+    """A note is something to do before taking over."""
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.status.upper():<5}{self.name:<21}{self.detail}"
+
+
+@dataclass
+class Heard:
+    """What arrived while listening."""
+
+    states: list[RobotState] = field(default_factory=list)
+    corrupt: int = 0
+    commands: int = 0
+    battery: float | None = None
+    builtin_controller: str | None = None
+    """As `Switcher.running` gives it."""
+
+
+def passed(checks: list[Check]) -> bool:
+    return all(check.status != "fail" for check in checks)
+
+
+def check_host(interface: str) -> list[Check]:
+    """The checks that must pass before DDS may be started."""
+    checks = []
+    for name, probe in (
+        ("interface", lambda: f"{interface}, {host.interface_address(interface)}"),
+        ("DDS library", lambda: f"cyclonedds {dds_version()}"),
+    ):
+        try:
+            checks.append(Check(name, "ok", probe()))
+        except AdpError as error:
+            checks.append(Check(name, "fail", str(error)))
+    return checks
+
+
+def listen(bus: Bus, switcher: Switcher, seconds: float = LISTEN_TIME) -> Heard:
+    states, commands = bus.reader(wire.STATE_TOPIC, 100), bus.reader(wire.COMMAND_TOPIC, 100)
+    batteries, waiter, heard = bus.reader(wire.BATTERY_TOPIC), bus.waiter(states), Heard()
+    waiter.wait(DISCOVERY_TIME)
+    with contextlib.redirect_stdout(io.StringIO()):
+        heard.builtin_controller = switcher.running()
+    states.take()
+    commands.take()
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        waiter.wait(left)
+        heard.commands += len(commands.take())
+        for packet in states.take():
+            try:
+                heard.states.append(wire.decode_state(packet, time.monotonic()))
+            except wire.CorruptPacket:
+                heard.corrupt += 1
+    if heard.states:
+        bus.waiter(batteries).wait(DISCOVERY_TIME)
+    for packet in batteries.take():
+        heard.battery = battery_charge(packet)
+    return heard
+
+
+def judge(
+    heard: Heard, policy: Policy, settings: ControlSettings, seconds: float = LISTEN_TIME
+) -> list[Check]:
+    """The checks on what `listen` heard in `seconds`."""
+    if not heard.states and not heard.corrupt:
+        advice = "Check the cable, the interface and the domain. The robot takes a minute to boot"
+        return [Check("state", "fail", f"nothing arrives on {wire.STATE_TOPIC}. {advice}")]
+    checks = [
+        _check(
+            "CRC",
+            f"{heard.corrupt} packets are corrupt" if heard.corrupt else None,
+            "Check the cable. If all are, the firmware's messages differ from the SDK's",
+            "no corrupt packet",
+        )
+    ]
+    if heard.states:
+        checks += _stream(heard.states, settings, seconds)
+        checks += _body(heard.states, policy, settings)
+        checks += _surroundings(heard, settings)
+    return checks
+
+
+def _check(name: str, problem: str | None, advice: str, fine: str) -> Check:
+    if problem is None:
+        return Check(name, "ok", fine)
+    return Check(name, "fail", f"{problem}. {advice}" if advice else problem)
+
+
+def _stream(states: list[RobotState], settings: ControlSettings, seconds: float) -> Iterator[Check]:
+    limits, rate = settings.limits, len(states) / seconds
+    times = [state.time for state in states]
+    gap = max([seconds - (times[-1] - times[0]), *np.diff(times)])
+    advice = "Use a cable straight to the robot, and close other programs"
+    text = f"{rate:.0f} states a second"
+    yield _check("state rate", text if rate < limits.least_state_rate else None, advice, text)
+    text = f"the longest is {gap * 1e3:.0f} ms"
+    yield _check("state gaps", text if gap > limits.state_timeout else None, advice, text)
+    steps = [ticks_between(a.tick, b.tick) for a, b in itertools.pairwise(states)]
+    problem = None
+    if any(step < 0 for step in steps):
+        problem = "it jumps back: two robots or simulators may share this domain"
+    elif np.count_nonzero(steps) < len(states) / 4:
+        problem = "it does not advance"
+    yield _check("tick", problem, "Stop other publishers, or restart the robot", "it advances")
+
+
+def _body(states: list[RobotState], policy: Policy, settings: ControlSettings) -> Iterator[Check]:
+    state, limits = states[-1], settings.limits
+    yield _check("variant", health.variant(state, policy.variants), "", f"{state.variant}")
+    if problem := next(filter(None, map(health.bad_numbers, states)), None):
+        yield _check("sensors", problem, "Restart the robot", "")
+        return
+    yield _check(
+        "IMU",
+        _imu_problem(states, limits.stand_tilt),
+        "Hang the robot upright and still. If it is, restart it so",
+        f"tilt {posture.tilt(state.quaternion):.2f} rad",
+    )
+    yield _check(
+        "joint ranges",
+        health.joint_position(state, limits.joint_margin),
+        "Restart the robot with its limbs hanging, or calibrate that joint's zero",
+        "all inside",
+    )
+    yield _check(
+        "motor faults",
+        health.motor_fault(state, limits.harmless_fault_bits),
+        "Restart the robot, and look the code up in the vendor's app if it stays",
+        "none",
+    )
+    yield _check(
+        "temperatures",
+        health.heat(state, limits.casing_warm, limits.winding_warm),
+        "Let it cool",
+        f"casings up to {state.casing_temperature.max():.0f} C, "
+        f"windings up to {state.winding_temperature.max():.0f} C",
+    )
+
+
+def _imu_problem(states: list[RobotState], most_tilt: float) -> str | None:
+    tilt = posture.tilt(states[-1].quaternion)
+    up = np.mean([posture.up_vector(state.quaternion) for state in states], axis=0)
+    felt = np.mean([state.accelerometer for state in states], axis=0)
+    turning = math.hypot(*np.mean([state.gyro for state in states], axis=0))
+    if tilt > most_tilt:
+        return f"the pelvis is tilted by {tilt:.2f} rad"
+    if (error := math.dist(felt, up * g1.GRAVITY)) > 0.2 * g1.GRAVITY:
+        return f"the accelerometer is {error:.1f} m/s^2 from the gravity that the attitude implies"
+    return f"the gyro reads {turning:.2f} rad/s" if turning > 0.5 else None
+
+
+def _surroundings(heard: Heard, settings: ControlSettings) -> Iterator[Check]:
+    def missing(name: str, needed: bool, text: str) -> Check:
+        return Check(name, "fail" if needed else "note", text)
+
+    if heard.battery is None:
+        advice = "If this firmware does not publish it, set need_battery: false and watch the LEDs"
+        yield missing("battery", settings.need_battery, f"{wire.BATTERY_TOPIC} is silent. {advice}")
+    else:
+        low, text = heard.battery <= settings.limits.battery_low, f"{heard.battery:.0f} %"
+        yield _check("battery", text if low else None, "Charge or swap it", text)
+
+    remote = heard.states[-1].remote
+    if remote is None:
+        yield missing("remote", settings.need_remote, "the robot does not hear it. Switch it on")
+    else:
+        idle = not remote.buttons and teleop.centred(remote, settings.deadband)
+        advice = "Let go of it. If nobody holds it, calibrate it"
+        yield _check("remote", None if idle else "a button or stick is in use", advice, "idle")
+
+    name = heard.builtin_controller
+    if name is None:
+        advice = "Restart the robot. If this firmware has none, set need_switcher: false"
+        text = f"the motion switcher does not answer. {advice}"
+        yield missing("built-in controller", settings.need_switcher, text)
+    elif name:
+        chord = teleop.chord_name(Request.RELEASE)
+        text = f"{name!r} is running. Hoist the robot, start the node, and release it with {chord}"
+        yield Check("built-in controller", "note", text)
+    else:
+        yield Check("built-in controller", "ok", "off")
+
+    if heard.commands and name:
+        yield Check("other writers", "note", "it must fall silent once the built-in one is off")
+    else:
+        problem = f"{heard.commands} commands were written" if heard.commands else None
+        advice = "Stop the other program, on this host or on the robot's"
+        yield _check("other writers", problem, advice, f"{wire.COMMAND_TOPIC} is silent")
