@@ -1,0 +1,89 @@
+"""Statistics over the trials of the push benchmark."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from adp_experiments.trial import Recovery
+
+GRID_START, GRID_STEP = 1.0, 0.5
+"""m/s."""
+J80_SUCCESS = 0.8
+FALL_AS_TIME = 11.0
+"""Seconds that a fall counts for in `recovery_time_with_falls`."""
+_Z95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Success:
+    survived: int
+    trials: int
+    rate: float
+    interval: tuple[float, float]
+    """Wilson's, at 95 %."""
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Recovery | str]) -> "Success":
+        survived = sum(isinstance(outcome, Recovery) for outcome in outcomes)
+        return cls(
+            survived, len(outcomes), survived / len(outcomes), wilson(survived, len(outcomes))
+        )
+
+
+@dataclass(frozen=True)
+class Level:
+    """All trials with pushes of one size."""
+
+    dv: float
+    """m/s."""
+    impulse: float
+    """N s."""
+    success: Success
+    by_direction: dict[str, Success]
+    falls: dict[str, int]
+    """By cause."""
+    recovery_time_with_falls: float
+    mean: Recovery | None
+    """Each measure over the survivors. None if there is none."""
+    worst: Recovery | None
+
+
+def score(dv: float, impulse: float, by_direction: Mapping[str, Sequence[Recovery | str]]) -> Level:
+    outcomes = [outcome for some in by_direction.values() for outcome in some]
+    survivors = [outcome for outcome in outcomes if isinstance(outcome, Recovery)]
+    table = np.array([[getattr(s, field.name) for field in fields(Recovery)] for s in survivors])
+    times = [o.recovery_time if isinstance(o, Recovery) else FALL_AS_TIME for o in outcomes]
+    return Level(
+        dv=dv,
+        impulse=impulse,
+        success=Success.of(outcomes),
+        by_direction={name: Success.of(some) for name, some in by_direction.items()},
+        falls=dict(Counter(o for o in outcomes if isinstance(o, str)).most_common()),
+        recovery_time_with_falls=float(np.mean(times)),
+        mean=Recovery(*table.mean(axis=0).tolist()) if survivors else None,
+        worst=Recovery(*table.max(axis=0).tolist()) if survivors else None,
+    )
+
+
+def wilson(successes: int, trials: int) -> tuple[float, float]:
+    middle = (successes + _Z95**2 / 2) / (trials + _Z95**2)
+    spread = math.sqrt(successes * (trials - successes) / trials + _Z95**2 / 4)
+    half = _Z95 * spread / (trials + _Z95**2)
+    return max(middle - half, 0.0), min(middle + half, 1.0)
+
+
+def limit_dv(rates: Mapping[float, float]) -> float | None:
+    """The largest dv of the grid up to which success stays at or above `J80_SUCCESS`.
+
+    `rates` maps dv to success. The result is 0 if the first size fails, and None if a size that
+    would decide it was not run.
+    """
+    passed, dv = 0.0, GRID_START
+    while dv in rates:
+        if rates[dv] < J80_SUCCESS:
+            return passed
+        passed, dv = dv, dv + GRID_STEP
+    return None

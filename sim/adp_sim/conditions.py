@@ -1,0 +1,125 @@
+"""What a simulated robot and its floor are like."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pydantic
+from pydantic import Field
+
+from adp_core import g1
+from adp_core.errors import AdpError
+from adp_core.g1 import Array
+from adp_core.motors import DEFAULT_VARIANT, VARIANTS
+from adp_core.settings import Settings, load_settings
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "nominal": {},
+    "realistic": {
+        "torque_envelope": True,
+        "gear_friction": True,
+        "floor_friction": 0.6,
+        "delay": 0.02,
+        "attitude_noise": 0.01,
+        "gyro_noise": 0.05,
+        "accelerometer_noise": 0.2,
+        "joint_pos_noise": 0.005,
+        "joint_vel_noise": 0.3,
+        "torque_noise": 0.3,
+    },
+}
+
+_Strength = Annotated[float, Field(ge=0, le=2)]
+
+
+class Conditions(Settings):
+    """The defaults are `nominal`. Noise is Gaussian, given as a standard deviation."""
+
+    version: Literal[1] = 1
+    preset: str = "nominal"
+    """Where the values that are not given come from: `nominal` or `realistic`."""
+    variant: int = DEFAULT_VARIANT
+    """The robot's `mode_machine`."""
+    hand_mass: float = Field(0.0, ge=0, le=5)
+    """kg added to each hand."""
+    torso_payload: float = Field(0.0, ge=0, le=30)
+    """kg added in the middle of the torso."""
+    mass_scale: float = Field(1.0, ge=0.5, le=2)
+    """Factor on the mass and inertia of every link."""
+    torque_envelope: bool = False
+    """Whether torque falls with speed. If not, each motor has the URDF's limit."""
+    gear_friction: bool = False
+    motor_strength: _Strength = 1.0
+    """Factor on the torque of every motor: on its gains and its limits alike."""
+    joint_strength: dict[str, _Strength] = Field(default_factory=dict)
+    """A further factor for single joints, by name."""
+    delay: float = Field(0.0, ge=0, le=0.2)
+    """Seconds that a command takes to reach the motors, rounded to physics steps."""
+    floor_friction: float = Field(1.0, ge=0.05, le=2)
+    slope: float = Field(0.0, ge=0, le=30)
+    """Degrees."""
+    slope_direction: float = 0.0
+    """Degrees from the robot's first heading to uphill, anticlockwise."""
+    attitude_noise: float = Field(0.0, ge=0, le=0.5)
+    """rad, about each axis."""
+    gyro_noise: float = Field(0.0, ge=0, le=5)
+    """rad/s."""
+    accelerometer_noise: float = Field(0.0, ge=0, le=20)
+    """m/s^2."""
+    joint_pos_noise: float = Field(0.0, ge=0, le=0.5)
+    """rad."""
+    joint_vel_noise: float = Field(0.0, ge=0, le=10)
+    """rad/s."""
+    torque_noise: float = Field(0.0, ge=0, le=20)
+    """N m."""
+    imu_bias: float = Field(0.0, ge=0, le=20)
+    """Degrees by which the sensed attitude is tilted, about an axis that the seed picks."""
+    encoder_offset: float = Field(0.0, ge=0, le=0.2)
+    """rad by which every encoder is off, with signs that the seed picks."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = {"preset": given}
+        if not isinstance(given, dict):
+            return given
+        return PRESETS.get(str(given.get("preset")), {}) | given
+
+    @pydantic.field_validator("preset", "variant", "joint_strength")
+    @classmethod
+    def _check_choice(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        choices: dict[Any, Any] = {
+            "preset": PRESETS,
+            "variant": VARIANTS,
+            "joint_strength": g1.JOINT_NAMES,
+        }
+        valid = choices[info.field_name]
+        for name in value if isinstance(value, dict) else [value]:
+            if name not in valid:
+                raise ValueError(f"'{name}' is none of {', '.join(map(str, valid))}")
+        return value
+
+    @property
+    def strength(self) -> Array:
+        """The whole factor on each motor's torque, in motor order."""
+        factors = [self.joint_strength.get(name, 1.0) for name in g1.JOINT_NAMES]
+        return self.motor_strength * np.array(factors)
+
+    def but(self, **changes: Any) -> "Conditions":
+        """These conditions with some values changed."""
+        return Conditions(**self.model_dump() | changes)
+
+
+NOMINAL = Conditions()
+REALISTIC = Conditions(preset="realistic")
+
+
+def load_conditions(source: str | Path, overrides: Sequence[str] = ()) -> Conditions:
+    """A preset by name, or a YAML file, with `key=value` overrides on top."""
+    if source in PRESETS:
+        return load_settings(Conditions, None, [f"preset={source}", *overrides])
+    if not Path(source).exists():
+        raise AdpError(f"conditions '{source}' are neither a file nor one of {', '.join(PRESETS)}")
+    return load_settings(Conditions, Path(source), overrides)

@@ -1,0 +1,77 @@
+"""A horizontal push on the robot."""
+
+from typing import Annotated, Any
+
+import pydantic
+from pydantic import Field
+
+from adp_core import g1
+from adp_core.settings import Settings
+
+DIRECTIONS = {"forward": 0.0, "left": 90.0, "backward": 180.0, "right": 270.0}
+"""Where a push sends the robot, in degrees anticlockwise from its heading."""
+MAX_DV = 20.0
+MAX_DURATION = 5.0
+MIN_DURATION = 0.002
+BODIES = (
+    g1.BASE_LINK,
+    g1.TORSO_LINK,
+    *(name.replace("_joint", "_link") for name in g1.JOINT_NAMES if name != "waist_pitch_joint"),
+)
+
+
+def parse_direction(value: Any) -> float:
+    """Degrees from 0 up to 360, for a number of degrees or a name in `DIRECTIONS`."""
+    try:
+        degrees = DIRECTIONS[value] if value in DIRECTIONS else float(str(value)) % 360
+    except (TypeError, ValueError):
+        degrees = -1.0
+    if not degrees >= 0:
+        raise ValueError(f"a direction is a number of degrees or one of {', '.join(DIRECTIONS)}")
+    return degrees
+
+
+def direction_name(degrees: float) -> str:
+    names = {angle: name for name, angle in DIRECTIONS.items()}
+    return names.get(degrees, f"{degrees:.0f} deg")
+
+
+Direction = Annotated[float, pydantic.BeforeValidator(parse_direction)]
+
+
+class Push(Settings):
+    """Either `dv` at once, or `force` for `duration`."""
+
+    direction: Direction
+    """Fixed in the world when the push begins."""
+    dv: float = Field(0.0, ge=0, le=MAX_DV)
+    """m/s added to the velocity of the whole robot."""
+    force: float = Field(0.0, ge=0)
+    """N, at the centre of mass of `body`."""
+    duration: float = Field(0.0, ge=0, le=MAX_DURATION)
+    """Seconds, rounded to physics steps. The force is scaled to keep the impulse."""
+    body: str = g1.TORSO_LINK
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "Push":
+        given = self.model_fields_set
+        at_once = "dv" in given and not (self.force or self.duration)
+        lasting = "force" in given and self.duration >= MIN_DURATION and not self.dv
+        if not (at_once or lasting):
+            raise ValueError(f"give either dv, or force and a duration of {MIN_DURATION} s or more")
+        if self.body not in BODIES:
+            raise ValueError(f"body '{self.body}' is none of {', '.join(BODIES)}")
+        if at_once and self.body != g1.TORSO_LINK:
+            raise ValueError("dv moves the whole robot. To push one body, give force and duration")
+        if self.impulse > g1.NOMINAL_MASS * MAX_DV:
+            raise ValueError(f"the impulse is over {g1.NOMINAL_MASS * MAX_DV:.0f} N s, the limit")
+        return self
+
+    @property
+    def impulse(self) -> float:
+        """N s. That of a `dv` is quoted for the nominal mass."""
+        return g1.NOMINAL_MASS * self.dv + self.force * self.duration
+
+    def __str__(self) -> str:
+        size = f"{self.force:.0f} N for {self.duration:g} s" if self.force else f"{self.dv:g} m/s"
+        return f"{size} {direction_name(self.direction)}"

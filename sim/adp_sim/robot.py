@@ -1,0 +1,257 @@
+"""The simulated G1. `sense` gives what a robot would report; the rest is ground truth."""
+
+import copy
+import enum
+import functools
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from adp_core import g1
+from adp_core.g1 import Array
+from adp_core.state import MotorCommand, RobotState
+from adp_sim.conditions import NOMINAL, Conditions
+from adp_sim.drives import LIMP, Drives
+from adp_sim.gantry import Gantry
+from adp_sim.model import FLOOR, SOLE_GEOMS
+from adp_sim.push import Push
+from adp_sim.sensors import Sensors
+from adp_sim.world import PHYSICS_STEP, world_spec
+
+FALL_HEIGHT = 0.30
+"""m, of the pelvis above the floor."""
+FALL_TILT = 0.8
+"""The horizontal part of the unit gravity vector in the pelvis frame."""
+
+
+class Touch(enum.IntFlag):
+    LEFT_FOOT = 1
+    RIGHT_FOOT = 2
+    BODY = 4
+    """Something other than a foot is on the floor."""
+    SELF = 8
+    """Two parts of the robot touch."""
+
+
+class Substeps(NamedTuple):
+    """One row for each physics step of the last `SimRobot.step`."""
+
+    qvel: Array
+    """MuJoCo's, as the step began."""
+    torque: Array
+    """N m, of the motors."""
+    touch: list[int]
+    """`Touch` bits."""
+
+
+@dataclass(frozen=True)
+class AppliedPush:
+    push: Push
+    start: float
+    """Seconds, on the robot's clock."""
+    direction: Array
+    """Unit vector, world frame."""
+
+
+class SimRobot:
+    """Starts limp in `pose` at the origin, facing +x: on the floor, or `hanging` on the gantry."""
+
+    def __init__(
+        self,
+        conditions: Conditions = NOMINAL,
+        *,
+        seed: int | Sequence[int] = 0,
+        pose: Array = g1.DEFAULT_POSE,
+        hanging: bool = False,
+    ) -> None:
+        self.conditions = conditions
+        self.model = model = copy.copy(_compiled(conditions.model_dump_json()))
+        self.data = data = mujoco.MjData(model)
+        self._qpos, self._qvel, self._torque = data.qpos, data.qvel, data.actuator_force
+        self._floor = model.geom(FLOOR).id
+        self._soles = np.array([[model.geom(name).id for name in foot] for foot in SOLE_GEOMS])
+        self._stand_on_floor(pose)
+        self.gantry = Gantry(model, data, self.floor_normal)
+        if hanging:
+            self.gantry.hang()
+        self._sensors = Sensors(conditions, np.random.default_rng(seed))
+        self.drives = Drives(model, data, conditions, self._sensors.encoder_offsets)
+        mujoco.mj_forward(model, data)
+        self.substeps = Substeps(np.zeros((1, model.nv)), np.zeros((1, g1.NUM_JOINTS)), [0])
+        self.last_push: AppliedPush | None = None
+        self._steps = 0
+        self._delay = round(conditions.delay / PHYSICS_STEP)
+        self._sent = LIMP
+        self._in_transit: deque[tuple[int, MotorCommand]] = deque()
+        self._forces: list[tuple[int, int, Array]] = []
+        self._touch_of: dict[bytes, int] = {}
+
+    def step(self, command: MotorCommand | None, steps: int = 1) -> None:
+        """Send `command` (None: limp) and advance by `steps` physics steps.
+
+        The motors hold the newest command that has reached them, `conditions.delay` after it left.
+        """
+        command = command or LIMP
+        if command is not self._sent:
+            self._sent = command
+            self._in_transit.append((self._steps + self._delay, command))
+        self.gantry.advance(steps * PHYSICS_STEP)
+        model, data, drives, in_transit = self.model, self.data, self.drives, self._in_transit
+        qvel, torque, touch = self.substeps = Substeps(
+            np.empty((steps, len(self._qvel))), np.empty((steps, g1.NUM_JOINTS)), []
+        )
+        for row in range(steps):
+            while in_transit and in_transit[0][0] <= self._steps:
+                drives.apply(in_transit.popleft()[1])
+            if drives.limits_follow_speed:
+                drives.follow_speed()
+            qvel[row] = self._qvel
+            mujoco.mj_step(model, data)
+            torque[row] = self._torque
+            touch.append(self._touch())
+            self._steps += 1
+            if self._forces:
+                self._end_forces()
+
+    def sense(self) -> RobotState:
+        """A new reading, with new noise, stamped with the robot's clock."""
+        return self._sensors.read(
+            self.time, self._qpos, self._qvel, self.substeps.qvel[-1], self._torque
+        )
+
+    def push(self, push: Push) -> None:
+        """Begin `push` now. Forces that overlap in time add up."""
+        angle = self.heading + math.radians(push.direction)
+        direction = np.array([math.cos(angle), math.sin(angle), 0.0])
+        self.last_push = AppliedPush(push, self.time, direction)
+        if push.force:
+            steps = round(push.duration / PHYSICS_STEP)
+            force = direction * push.impulse / (steps * PHYSICS_STEP)
+            body = self.model.body(push.body).id
+            self.data.xfrc_applied[body, :3] += force
+            self._forces.append((self._steps + steps, body, force))
+        else:
+            self._qvel[:3] += push.dv * direction
+            # The accelerometer misses the jump, which is far outside any real one's range.
+            before = self.substeps.qvel.copy()
+            before[-1, :3] += push.dv * direction
+            self.substeps = self.substeps._replace(qvel=before)
+
+    @property
+    def time(self) -> float:
+        """Seconds since the start."""
+        return self._steps * PHYSICS_STEP
+
+    @property
+    def position(self) -> Array:
+        """m, of the pelvis in the world."""
+        return self._qpos[:3].copy()
+
+    @property
+    def quaternion(self) -> Array:
+        """Attitude of the pelvis, w x y z."""
+        return self._qpos[3:7].copy()
+
+    @property
+    def linear_velocity(self) -> Array:
+        """m/s, of the pelvis, world frame."""
+        return self._qvel[:3].copy()
+
+    @property
+    def angular_velocity(self) -> Array:
+        """rad/s, pelvis frame."""
+        return self._qvel[3:6].copy()
+
+    @property
+    def heading(self) -> float:
+        """Yaw of the pelvis, rad."""
+        w, x, y, z = self._qpos[3:7].tolist()
+        return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+    @property
+    def com(self) -> Array:
+        """m, world frame. Like all that follows, it is that of the start of the last step."""
+        return self.data.subtree_com[0].copy()
+
+    @property
+    def com_velocity(self) -> Array:
+        """m/s, world frame."""
+        mujoco.mj_subtreeVel(self.model, self.data)
+        return self.data.subtree_linvel[0].copy()
+
+    @property
+    def angular_momentum(self) -> Array:
+        """kg m^2/s, about the centre of mass, world frame."""
+        mujoco.mj_subtreeVel(self.model, self.data)
+        return self.data.subtree_angmom[0].copy()
+
+    @property
+    def torso_tilt(self) -> float:
+        """rad, between the torso's z axis and the vertical."""
+        return math.acos(min(self.data.body(g1.TORSO_LINK).xmat[8], 1.0))
+
+    @property
+    def foot_forces(self) -> Array:
+        """N, of the floor on the left and the right foot (rows), world frame."""
+        forces, wrench = np.zeros((2, 3)), np.zeros(6)
+        contacts = self.data.contact
+        for index, (_, geom) in enumerate(contacts.geom):
+            for foot in np.flatnonzero((self._soles == geom).any(axis=1)):
+                mujoco.mj_contactForce(self.model, self.data, index, wrench)
+                forces[foot] += wrench[:3] @ contacts.frame[index].reshape(3, 3)
+        return forces
+
+    @property
+    def foot_heights(self) -> Array:
+        """m from the floor to the lowest point of the left and the right sole."""
+        centres = self.data.geom_xpos[self._soles] @ self.floor_normal
+        return (centres - self.model.geom_size[self._soles, 0]).min(axis=1)
+
+    def fall(self) -> str | None:
+        """Why the robot counts as fallen after the last `step`, if it does."""
+        _, x, y, _ = self._qpos[3:7].tolist()
+        if not self._qpos[:3] @ self.floor_normal >= FALL_HEIGHT:
+            return "height"
+        if 1 - 2 * (x * x + y * y) < math.sqrt(1 - FALL_TILT**2):
+            return "tilt"
+        body = Touch.BODY.value
+        return "contact" if any(touch & body for touch in self.substeps.touch) else None
+
+    def _stand_on_floor(self, pose: Array) -> None:
+        self._qpos[:] = 0, 0, 0, 1, 0, 0, 0, *pose
+        mujoco.mj_kinematics(self.model, self.data)
+        self.floor_normal: Array = self.data.geom_xmat[self._floor, 2::3].copy()
+        self._qpos[2] = -self.foot_heights.min() / self.floor_normal[2]
+        mujoco.mj_kinematics(self.model, self.data)
+
+    def _touch(self) -> int:
+        pairs = self.data.contact.geom
+        key = pairs.tobytes()
+        if key not in self._touch_of:
+            touch = Touch(0)
+            # MuJoCo puts a plane first.
+            for first, second in pairs:
+                if first != self._floor:
+                    touch |= Touch.SELF
+                elif second in self._soles:
+                    touch |= Touch.LEFT_FOOT if second in self._soles[0] else Touch.RIGHT_FOOT
+                else:
+                    touch |= Touch.BODY
+            self._touch_of[key] = touch.value
+        return self._touch_of[key]
+
+    def _end_forces(self) -> None:
+        for end, body, force in self._forces:
+            if end == self._steps:
+                self.data.xfrc_applied[body, :3] -= force
+        self._forces = [entry for entry in self._forces if entry[0] > self._steps]
+
+
+@functools.lru_cache(maxsize=16)
+def _compiled(conditions_json: str) -> mujoco.MjModel:
+    return world_spec(Conditions.model_validate_json(conditions_json)).compile()
