@@ -1,5 +1,6 @@
 """What a simulated robot and its floor are like."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -116,8 +117,13 @@ NOMINAL = Conditions()
 REALISTIC = Conditions(preset="realistic")
 
 
-def load_conditions(source: str | Path, overrides: Sequence[str] = ()) -> Conditions:
-    """A preset by name, or a YAML file, with `key=value` overrides on top."""
+def load_conditions(source: str | Path | Conditions, overrides: Sequence[str] = ()) -> Conditions:
+    """A preset by name, a YAML file or other conditions, with `key=value` overrides on top."""
+    if any(override.startswith("preset=") for override in overrides):
+        raise AdpError("a preset is chosen by its name, not by an override")
+    if isinstance(source, Conditions):
+        own = [f"{key}={json.dumps(value)}" for key, value in source.model_dump().items()]
+        return load_settings(Conditions, None, [*own, *overrides])
     if source in PRESETS:
         return load_settings(Conditions, None, [f"preset={source}", *overrides])
     if not Path(source).exists():

@@ -1,0 +1,61 @@
+"""Validate a policy: run a scenario in MuJoCo through the real controller.
+
+The exit status is 0 if every check passes and 1 if one fails.
+"""
+
+import argparse
+from pathlib import Path
+
+from adp_cli import measuring
+from adp_core.errors import AdpError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--policy", type=Path, metavar="FILE", help="default: the shipped policy")
+    add("--scenario", metavar="NAME", help="default, lab, hard_pushes or a YAML file")
+    add(
+        "--conditions",
+        metavar="NAME",
+        help="nominal, realistic or a YAML file, in place of the scenario's",
+    )
+    measuring.add_set_option(parser)
+    add("--config", type=Path, metavar="FILE", help="the controller's settings, as YAML")
+    add("--video", type=Path, metavar="FILE", help="film it to an .mp4 or .gif, with no screen")
+    add(
+        "--viewer",
+        action="store_true",
+        help="watch the scenario in a window or, without --scenario, drive and shove the robot",
+    )
+    add("--json", action="store_true", help="print JSON instead of the table")
+
+
+def run(args: argparse.Namespace) -> int:
+    from adp_core.control_settings import ControlSettings
+    from adp_core.policy import Policy
+    from adp_core.settings import load_settings
+    from adp_experiments.results import identify, to_json
+    from adp_experiments.scenario import load_scenario
+    from adp_experiments.sim2sim import play, run_scenario
+    from adp_sim.conditions import load_conditions
+
+    policy = Policy.load(args.policy)
+    name = args.scenario or "default"
+    scenario = load_scenario(name)
+    conditions = load_conditions(args.conditions or scenario.conditions, args.set)
+    settings = load_settings(ControlSettings, args.config)
+    if args.viewer and not args.scenario:
+        if args.video or args.json:
+            raise AdpError("free play has no verdict and is not recorded. Give --scenario as well")
+        play(policy, conditions, settings)
+        return 0
+    scenario = scenario.model_copy(update={"conditions": conditions})
+    verdict = run_scenario(
+        policy, scenario, settings, video=args.video, viewer=args.viewer, progress=True
+    )
+    if args.json:
+        about = {"policy": identify(policy), "scenario": Path(name).name, "conditions": conditions}
+        print(to_json(about | vars(verdict)))
+    else:
+        measuring.print_checks(f"Scenario {name}, {conditions.preset} conditions", verdict.checks)
+    return 0 if verdict.passed else 1

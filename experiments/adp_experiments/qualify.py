@@ -1,0 +1,239 @@
+"""Holds a policy against all that ADP asks of one before it ships."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+from pydantic import Field
+
+from adp_core import g1
+from adp_core.motors import DEFAULT_VARIANT
+from adp_core.policy import Policy
+from adp_core.settings import Settings
+from adp_core.state import STILL, Velocity
+from adp_experiments.bench import MAX_TRIALS, BenchSettings, run_level, run_trials, sweep
+from adp_experiments.checks import Check, at_least, at_most
+from adp_experiments.scores import GRID_START, J80_SUCCESS, Level, Success, limit_dv
+from adp_experiments.steady import CHATTER_FREQUENCY, Steady, SteadyRun, run_steady
+from adp_experiments.trial import AFTER_PUSH, Recovery
+from adp_experiments.workers import Workers
+from adp_sim.conditions import NOMINAL, REALISTIC, Conditions
+from adp_sim.push import DIRECTIONS
+
+Part = Literal[
+    "j80",
+    "recovery",
+    "commands",
+    "power",
+    "variations",
+    "tracking",
+    "standing",
+    "stepping",
+    "gait",
+    "guards",
+]
+PARTS: tuple[Part, ...] = get_args(Part)
+
+_BOTH = (NOMINAL, REALISTIC)
+_PUSHED_WHILE = {
+    "standing": STILL,
+    "walking": (0.5, 0.0, 0.0),
+    "backing": (-0.5, 0.0, 0.0),
+    "turning": (0.3, 0.0, 0.8),
+}
+_TRACKED = (
+    *((forward, 0.0, 0.0) for forward in (-0.6, -0.3, 0.0, 0.3, 0.5, 1.0, 1.5)),
+    *((0.0, left, 0.0) for left in (-0.4, -0.2, 0.2, 0.4)),
+    *((0.0, 0.0, yaw) for yaw in (-0.8, -0.4, 0.4, 0.8)),
+    (0.5, 0.4, 0.0),
+    (1.0, 0.0, -0.8),
+    (-0.3, -0.2, 0.4),
+)
+_GAITS = ((0.5, 0.0, 0.0), (1.0, 0.0, 0.0), (-0.5, 0.0, 0.0), (0.0, 0.4, 0.0), (0.0, 0.0, 0.8))
+_AT_REST = 3.0
+"""Seconds at the end of a trial with no step."""
+
+Measured = list[tuple[SteadyRun, Steady | str]]
+
+
+class QualifySettings(Settings):
+    parts: tuple[Part, ...] = PARTS
+    trials: int = Field(32, ge=1, le=MAX_TRIALS // 4)
+    """For each direction of a push. All other counts of runs are in proportion."""
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+def qualify(
+    policy: Policy,
+    settings: QualifySettings | None = None,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+) -> dict[str, list[Check]]:
+    """The checks of each part."""
+    settings = settings or QualifySettings()
+    with Workers(policy, workers, progress) as pool:
+        parts = _Parts(pool, settings)
+        return {part: list(getattr(parts, part)()) for part in PARTS if part in settings.parts}
+
+
+class _Parts:
+    """One public method for each `Part`."""
+
+    def __init__(self, workers: Workers, settings: QualifySettings) -> None:
+        self._workers, self._trials, self._seed = workers, settings.trials, settings.seed
+
+    def j80(self) -> Iterator[Check]:
+        for levels, name, least in (
+            (self._sweep(NOMINAL), "nominal", 5.0),
+            (self._realistic_sweep, "realistic", 4.0),
+        ):
+            dv = _j80(levels)
+            last = levels[-1]
+            note = f"{g1.NOMINAL_MASS * dv:.0f} N s; {last.success.rate:.0%} at {last.dv:g}"
+            yield at_least(f"J80, {name}", dv, least, "m/s", note)
+
+    def recovery(self) -> Iterator[Check]:
+        level = self._level(NOMINAL, 3.0, trials=4 * self._trials)
+        yield _success("3 m/s, nominal", level.success, 99)
+        yield at_most(
+            "3 m/s, nominal: mean recovery", level.mean and level.mean.recovery_time, 1.5, "s"
+        )
+
+    def commands(self) -> Iterator[Check]:
+        for name, level in self._any_direction.items():
+            yield _success(f"3 m/s, realistic, any direction, {name}", level.success, 90)
+
+    def power(self) -> Iterator[Check]:
+        levels = self._any_direction.values()
+        peaks = [level.worst.peak_power / 1e3 for level in levels if level.worst]
+        note = f"worst of {sum(level.success.survived for level in levels)} recoveries"
+        yield at_most("3 m/s, realistic: power over 0.1 s", max(peaks, default=None), 2, "kW", note)
+
+    def variations(self) -> Iterator[Check]:
+        others = [
+            variant for variant in self._workers.policy.variants if variant != DEFAULT_VARIANT
+        ]
+        changes: dict[str, dict[str, Any]] = {f"variant {v}": {"variant": v} for v in others}
+        changes |= {
+            "3 kg on the torso": {"torso_payload": 3.0},
+            "motors 15 % weak": {"motor_strength": 0.85},
+            "30 ms of delay": {"delay": 0.03},
+        }
+        for name, degrees in DIRECTIONS.items():
+            changes[f"5 deg slope, rising {name}"] = {"slope": 5.0, "slope_direction": degrees}
+        for name, change in changes.items():
+            level = self._level(REALISTIC.but(**change), 2.0)
+            yield _success(f"2 m/s, realistic, {name}", level.success, 90)
+
+    def tracking(self) -> Iterator[Check]:
+        for conditions in _BOTH:
+            runs, name = self._steady([conditions], _TRACKED, 8), conditions.preset
+            yield _worst(f"velocity error, {name}", runs, lambda s: s.velocity_error, 0.1, "m/s")
+            yield _worst(f"yaw rate error, {name}", runs, lambda s: s.yaw_rate_error, 0.1, "rad/s")
+
+    def standing(self) -> Iterator[Check]:
+        runs = self._steady([c.but(imu_bias=2.0, encoder_offset=0.01) for c in _BOTH], [STILL], 2)
+        ankles = g1.joints_of("ankle_roll")
+        yield _worst(
+            "standing: both feet down", runs, lambda s: 100 * s.both_feet_down, 99, "%", at_least
+        )
+        yield _worst(
+            "standing: RMS torque, ankle roll", runs, lambda s: s.rms_torque[ankles].max(), 3, "N m"
+        )
+        yield _worst(
+            "standing: RMS torque of the limit", runs, lambda s: 100 * s.rms_torque_share, 25, "%"
+        )
+
+    def stepping(self) -> Iterator[Check]:
+        for conditions in _BOTH:
+            by_direction = run_trials(self._workers, conditions, self._bench(command=STILL), 1.5)
+            outcomes = [
+                o if isinstance(o, Recovery) and 0 < o.last_step <= AFTER_PUSH - _AT_REST else "no"
+                for some in by_direction.values()
+                for o in some
+            ]
+            name = f"1.5 m/s, {conditions.preset}, standing: steps, then rests"
+            yield _success(name, Success.of(outcomes), 90)
+
+    def gait(self) -> Iterator[Check]:
+        runs = self._steady(_BOTH, _GAITS, 8)
+        yield _worst("walking: foot lift", runs, lambda s: 100 * s.foot_lift, 4, "cm", at_least)
+        yield _worst("walking: tilt of the torso", runs, lambda s: s.torso_tilt, 10, "deg")
+        yield _worst("walking: pelvis height", runs, lambda s: s.pelvis_height, 0.68, "m", at_least)
+        name = f"walking: joint speed above {CHATTER_FREQUENCY:g} Hz, RMS"
+        yield _worst(name, runs, lambda s: s.chatter, 1, "rad/s")
+        yield _worst("walking: limbs touch", runs, lambda s: 100 * s.limbs_touching, 0, "%")
+
+    def guards(self) -> Iterator[Check]:
+        dv = max(_j80(self._realistic_sweep), GRID_START)
+        on = next(level for level in self._realistic_sweep if level.dv == dv).success
+        off = self._level(REALISTIC, dv, guards=False).success
+        note = f"{on.survived} with, {off.survived} without, of {on.trials}"
+        name = f"{dv:g} m/s, realistic: success lost to guards"
+        yield at_most(name, 100 * (off.rate - on.rate), 2, "points", note)
+
+    @cached_property
+    def _realistic_sweep(self) -> list[Level]:
+        return self._sweep(REALISTIC)
+
+    @cached_property
+    def _any_direction(self) -> dict[str, Level]:
+        return {
+            name: self._level(
+                REALISTIC, 3.0, command=command, directions=("any",), trials=4 * self._trials
+            )
+            for name, command in _PUSHED_WHILE.items()
+        }
+
+    def _bench(self, **changes: Any) -> BenchSettings:
+        return BenchSettings(**{"trials": self._trials, "seed": self._seed} | changes)
+
+    def _sweep(self, conditions: Conditions) -> list[Level]:
+        return list(sweep(self._workers, conditions, self._bench(), J80_SUCCESS))
+
+    def _level(self, conditions: Conditions, dv: float, **changes: Any) -> Level:
+        return run_level(self._workers, conditions, self._bench(**changes), dv)
+
+    def _steady(
+        self, conditions: Sequence[Conditions], commands: Sequence[Velocity], divisor: int
+    ) -> Measured:
+        """`trials / divisor` runs of each. Nothing in the nominal conditions is random."""
+        runs = [
+            SteadyRun(chosen, command, (self._seed, number))
+            for chosen in conditions
+            for command in commands
+            for number in range(1 if chosen == NOMINAL else max(1, self._trials // divisor))
+        ]
+        return list(zip(runs, self._workers.map(run_steady, runs, "steady"), strict=True))
+
+
+def _j80(levels: list[Level]) -> float:
+    dv = limit_dv({level.dv: level.success.rate for level in levels})
+    return levels[-1].dv if dv is None else dv
+
+
+def _success(name: str, success: Success, least: float) -> Check:
+    return at_least(name, 100 * success.rate, least, "%", f"{success.survived} of {success.trials}")
+
+
+def _worst(
+    name: str,
+    runs: Measured,
+    measure: Callable[[Steady], Any],
+    limit: float,
+    unit: str,
+    check: Callable[..., Check] = at_most,
+) -> Check:
+    """Check the worst run and, if `measure` gives a value for each joint, the worst joint."""
+    found = []
+    for run, steady in runs:
+        where = f"{run.conditions.preset}, at {' '.join(f'{value:g}' for value in run.command)}"
+        if isinstance(steady, str):
+            return check(name, None, limit, unit, f"fell: {where}")
+        values = np.asarray(measure(steady))
+        joint = f"{g1.JOINT_NAMES[values.argmax()].removesuffix('_joint')}, " if values.ndim else ""
+        found.append((float(values.max()), joint + where))
+    value, where = max(found) if check is at_most else min(found)
+    return check(name, value, limit, unit, where)

@@ -1,0 +1,128 @@
+"""A validation scenario: timed events and the criteria for passing, and its player."""
+
+from collections import deque
+from pathlib import Path
+from typing import Annotated, Literal
+
+import pydantic
+from pydantic import Field
+
+from adp_core import g1
+from adp_core.errors import AdpError
+from adp_core.settings import CONFIG_DIR, Settings, load_settings
+from adp_core.state import Request, Velocity
+from adp_experiments.motion import RECOVERY_WINDOW
+from adp_sim.conditions import NOMINAL, Conditions
+from adp_sim.gantry import GantryAction
+from adp_sim.push import Push
+from adp_sim.robot import SimRobot
+
+SCENARIO_DIR = CONFIG_DIR / "scenarios"
+MAX_SECONDS = 3600.0
+MAX_EVENTS = 2000
+TIME_TO_JUDGE_PUSH = 2 * RECOVERY_WINDOW
+"""Least seconds between a push and the end."""
+
+_Speed = Annotated[float, Field(ge=-10, le=10, strict=True)]
+
+
+class Cue(Settings):
+    """What happens at one moment."""
+
+    at: float = Field(ge=0)
+    """Seconds from the start."""
+    request: Literal["stand", "walk", "damp", "reset"] | None = None
+    velocity: tuple[_Speed, _Speed, _Speed] | None = None
+    """Forward m/s, left m/s and yaw rad/s, from now on."""
+    gantry: GantryAction | None = None
+    push: Push | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "Cue":
+        if not (self.request or self.velocity or self.gantry or self.push):
+            raise ValueError("an event needs a request, a velocity, a gantry action or a push")
+        return self
+
+
+class Criteria(Settings):
+    """What a run must meet, besides no fall, no guard and no request unmet."""
+
+    max_velocity_error: float = Field(0.25, gt=0)
+    """m/s, between each command and the mean planar velocity."""
+    max_yaw_rate_error: float = Field(0.3, gt=0)
+    """rad/s."""
+    max_recovery_time: float = Field(3.0, gt=0)
+    """Seconds after each push."""
+    settling_time: float = Field(1.0, ge=0)
+    """Seconds after a new command that are left out of its mean."""
+
+
+class Scenario(Settings):
+    """The robot begins passive, hanging from the gantry."""
+
+    version: Literal[1] = 1
+    duration: float = Field(gt=0, le=MAX_SECONDS)
+    """Seconds."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    conditions: Conditions = NOMINAL
+    events: tuple[Cue, ...] = Field(min_length=1, max_length=MAX_EVENTS)
+    criteria: Criteria = Criteria()
+    film_from: float = Field(0.0, ge=0)
+    """Seconds at the start that a video leaves out."""
+
+    @pydantic.field_validator("events")
+    @classmethod
+    def _check_times(
+        cls, events: tuple[Cue, ...], info: pydantic.ValidationInfo
+    ) -> tuple[Cue, ...]:
+        duration, previous = info.data.get("duration", MAX_SECONDS), 0.0
+        for cue in events:
+            if cue.at < previous:
+                raise ValueError(f"the event at {cue.at:g} s comes after one at {previous:g} s")
+            room = TIME_TO_JUDGE_PUSH if cue.push else g1.CONTROL_PERIOD
+            if cue.at + room > duration:
+                raise ValueError(
+                    f"the event at {cue.at:g} s needs a duration of {cue.at + room:g} s"
+                )
+            previous = cue.at
+        return events
+
+    @pydantic.model_validator(mode="after")
+    def _check_film(self) -> "Scenario":
+        if self.film_from >= self.duration:
+            raise ValueError("film_from must be less than duration")
+        return self
+
+
+def load_scenario(source: str | Path = "default") -> Scenario:
+    """A shipped scenario by name, or a YAML file."""
+    shipped = {path.stem: path for path in sorted(SCENARIO_DIR.glob("*.yaml"))}
+    if source not in shipped and not Path(source).exists():
+        raise AdpError(f"scenario '{source}' is neither a file nor one of {', '.join(shipped)}")
+    return load_settings(Scenario, shipped[str(source)] if source in shipped else Path(source))
+
+
+class Player:
+    """Plays the world's part of a scenario on `robot`, and hands over the operator's part."""
+
+    def __init__(self, scenario: Scenario, robot: SimRobot) -> None:
+        self._robot = robot
+        self._cues = deque(scenario.events)
+        self._requests: deque[Request] = deque()
+        self._velocity: Velocity | None = None
+
+    def due(self, time: float) -> tuple[Request | None, Velocity | None]:
+        """Play what is due `time` seconds in. Returns a new request, and the velocity in force.
+
+        Requests that are due together come one in each call.
+        """
+        while self._cues and self._cues[0].at <= time + 1e-9:
+            cue = self._cues.popleft()
+            if cue.gantry:
+                self._robot.gantry.do(cue.gantry)
+            if cue.push:
+                self._robot.push(cue.push)
+            if cue.request:
+                self._requests.append(Request(cue.request))
+            self._velocity = cue.velocity or self._velocity
+        return self._requests.popleft() if self._requests else None, self._velocity

@@ -1,0 +1,124 @@
+"""Runs a scenario in one process: the real controller and MuJoCo, in lockstep."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tqdm import tqdm
+
+from adp_core import g1
+from adp_core.control_settings import ControlSettings
+from adp_core.controller import Controller
+from adp_core.policy import Policy
+from adp_core.state import Inputs
+from adp_experiments.judge import Judge, Verdict
+from adp_experiments.scenario import Player, Scenario, load_scenario
+from adp_sim.conditions import NOMINAL, Conditions
+from adp_sim.robot import SimRobot
+from adp_sim.world import STEPS_PER_CONTROL
+
+if TYPE_CHECKING:
+    from adp_sim.viewer import Viewer
+
+_LYING_TIME = 2.0
+"""Seconds on the floor after which `play` starts again."""
+
+
+def run_scenario(
+    policy: Policy,
+    scenario: Scenario | None = None,
+    settings: ControlSettings | None = None,
+    *,
+    video: Path | None = None,
+    viewer: bool = False,
+    progress: bool = False,
+) -> Verdict:
+    """Run `scenario`, by default the shipped one. Filming or watching it changes nothing in it."""
+    scenario = scenario or load_scenario()
+    robot = SimRobot(
+        scenario.conditions, seed=scenario.seed, pose=policy.default_pose, hanging=True
+    )
+    controller, player, judge = (
+        Controller(policy, settings),
+        Player(scenario, robot),
+        Judge(scenario),
+    )
+    with ExitStack() as stack:
+        window = stack.enter_context(_open_viewer(policy, scenario.conditions)) if viewer else None
+        film = None
+        if video:
+            from adp_sim.video import Video
+
+            film = stack.enter_context(Video(video, scenario.conditions, scenario.film_from))
+        ticks = round(scenario.duration / g1.CONTROL_PERIOD)
+        hidden = None if progress else True
+        bar = stack.enter_context(tqdm(None, "scenario", ticks, leave=False, disable=hidden))
+        clock, state = _WallClock(), robot.sense()
+        while not judge.finished and (window is None or window.is_open):
+            request, velocity = player.due(robot.time)
+            if window:
+                request = request or window.sync(robot, _status(robot, controller))
+                velocity = window.velocity or velocity
+                clock.wait()
+            command = controller.step(state, Inputs(request, velocity), robot.time)
+            for event in controller.events:
+                if event.kind == "refusal":
+                    judge.refused(event.message)
+            if film:
+                film.add(robot, _status(robot, controller))
+            for _ in range(STEPS_PER_CONTROL):
+                robot.step(command)
+                state = robot.sense()
+                trip = controller.trip
+                judge.observe(
+                    robot.time, robot, controller.mode, trip and f"{trip.name} ({trip.message})"
+                )
+            bar.update()
+    return judge.verdict()
+
+
+def play(
+    policy: Policy, conditions: Conditions = NOMINAL, settings: ControlSettings | None = None
+) -> None:
+    """Let the keyboard drive the robot until the viewer closes. A fallen robot starts again."""
+    with _open_viewer(policy, conditions) as window:
+        clock = _WallClock()
+        while window.is_open:
+            robot = SimRobot(conditions, pose=policy.default_pose)
+            controller = Controller(policy, settings)
+            controller.start_walking(robot.sense(), -g1.CONTROL_PERIOD)
+            window.velocity, lying = None, 0.0
+            while window.is_open and lying < _LYING_TIME:
+                inputs = Inputs(window.sync(robot, _status(robot, controller)), window.velocity)
+                robot.step(controller.step(robot.sense(), inputs, robot.time), STEPS_PER_CONTROL)
+                lying = lying + g1.CONTROL_PERIOD if robot.fall() else 0.0
+                clock.wait()
+
+
+def _open_viewer(policy: Policy, conditions: Conditions) -> "Viewer":
+    from adp_sim.viewer import Viewer
+
+    return Viewer(conditions, policy.command_ranges)
+
+
+def _status(robot: SimRobot, controller: Controller) -> str:
+    forward, left, yaw = controller.velocity
+    doing = (
+        f"guard: {controller.trip.name}"
+        if controller.trip
+        else f"{forward:.1f} {left:.1f} m/s  {yaw:.1f} rad/s"
+    )
+    return f"{robot.time:.1f} s  {controller.mode.value}  {doing}"
+
+
+class _WallClock:
+    """Holds a loop to one turn in each control period. Time that was lost is not made up."""
+
+    def __init__(self) -> None:
+        self._next = time.monotonic()
+
+    def wait(self) -> None:
+        now = time.monotonic()
+        self._next = max(self._next + g1.CONTROL_PERIOD, now)
+        time.sleep(self._next - now)

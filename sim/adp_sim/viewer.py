@@ -1,0 +1,138 @@
+"""MuJoCo's window on a simulated robot, to drive it from the keyboard and shove it."""
+
+import os
+import queue
+import sys
+import threading
+
+import mujoco
+import mujoco.viewer
+import numpy as np
+from glfw import KEY_DOWN, KEY_LEFT, KEY_RIGHT, KEY_UP
+
+from adp_core import g1
+from adp_core.errors import AdpError
+from adp_core.state import STILL, Request, Velocity
+from adp_sim.conditions import Conditions
+from adp_sim.gantry import GantryAction
+from adp_sim.push import DIRECTIONS, MAX_DV, Push
+from adp_sim.robot import SimRobot
+from adp_sim.scene import Scene, aim, draw_push
+
+_STEERING = {
+    KEY_UP: (0.2, 0, 0),
+    KEY_DOWN: (-0.2, 0, 0),
+    ord("Q"): (0, 0.1, 0),
+    ord("E"): (0, -0.1, 0),
+    KEY_LEFT: (0, 0, 0.25),
+    KEY_RIGHT: (0, 0, -0.25),
+}
+_SHOVES = dict(zip(map(ord, "1234"), DIRECTIONS.values(), strict=True))
+_SHOVE_SIZES = {ord("Z"): -0.5, ord("X"): 0.5}
+_REQUESTS = dict(
+    zip(map(ord, "6789"), (Request.STAND, Request.WALK, Request.DAMP, Request.RESET), strict=True)
+)
+_GANTRY: dict[int, GantryAction] = {
+    ord("H"): "hoist",
+    ord("J"): "lower",
+    ord("N"): "slacken",
+    ord("M"): "release",
+}
+_HELP = {
+    "Up, Down": "faster, slower",
+    "Left, Right": "turn",
+    "Q, E": "step sideways",
+    "Space": "stop",
+    "1 2 3 4": "shove " + ", ".join(DIRECTIONS),
+    "Z, X": "softer, harder shoves",
+    "6 7 8 9": ", ".join(request.value for request in _REQUESTS.values()),
+    "H J N M": "gantry: " + ", ".join(_GANTRY.values()),
+}
+
+
+class Viewer:
+    """A context that holds the window open. Call `sync` about 50 times a second."""
+
+    def __init__(self, conditions: Conditions, command_ranges: g1.Array) -> None:
+        if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+            raise AdpError("the viewer needs a screen, and DISPLAY is not set. A video needs none")
+        self.velocity: Velocity | None = None
+        """The keyboard's command, within `command_ranges`. None until a key has steered."""
+        self._ranges, self._dv = command_ranges, 2.0
+        self._keys: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self._scene = scene = Scene(conditions)
+        others = set(threading.enumerate())
+        try:
+            self._window = mujoco.viewer.launch_passive(
+                scene.model,
+                scene.data,
+                key_callback=self._keys.put,
+                show_left_ui=False,
+                show_right_ui=False,
+            )
+        except RuntimeError as error:
+            raise AdpError(f"cannot open the viewer: {error}") from None
+        self._threads = set(threading.enumerate()) - others
+        self._options = mujoco.MjvOption()
+        self._options.flags[mujoco.mjtVisFlag.mjVIS_CONTACTFORCE] = True
+        with self._window.lock():
+            aim(self._window.cam)
+            self._window.cam.type = mujoco.mjtCamera.mjCAMERA_TRACKING
+            self._window.cam.trackbodyid = scene.model.body(g1.BASE_LINK).id
+
+    def __enter__(self) -> "Viewer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._window.close()
+        # Python crashes if it exits while the window's thread still draws.
+        for thread in self._threads:
+            thread.join()
+
+    @property
+    def is_open(self) -> bool:
+        return self._window.is_running()
+
+    def sync(self, robot: SimRobot, status: str = "") -> Request | None:
+        """Show `robot`, and play shoves and gantry keys on it. Returns a mode key's request."""
+        request = None
+        while request is None and not self._keys.empty():
+            key = self._keys.get()
+            self._press(key, robot)
+            request = _REQUESTS.get(key)
+        window = self._window
+        with window.lock():
+            self._scene.copy_from(robot)
+            # MuJoCo gives these keys meanings of its own, which are undone here.
+            window.opt.flags[:] = self._options.flags
+            window.opt.geomgroup[:] = self._options.geomgroup
+            window.opt.frame = self._options.frame
+            window.user_scn.ngeom = 0
+            push = draw_push(window.user_scn, robot)
+        lines = f"{push}\n{status}\nshove: {self._dv:g} m/s".strip()
+        window.set_texts(
+            [
+                (
+                    None,
+                    mujoco.mjtGridPos.mjGRID_TOPLEFT,
+                    "\n".join(_HELP),
+                    "\n".join(_HELP.values()),
+                ),
+                (None, mujoco.mjtGridPos.mjGRID_BOTTOMLEFT, lines, ""),
+            ]
+        )
+        window.sync()
+        return request
+
+    def _press(self, key: int, robot: SimRobot) -> None:
+        if key in _STEERING:
+            wanted = np.add(self.velocity or STILL, _STEERING[key]).round(2) + 0.0
+            self.velocity = tuple(np.clip(wanted, *self._ranges.T).tolist())
+        elif key == ord(" "):
+            self.velocity = STILL
+        elif key in _SHOVES:
+            robot.push(Push(direction=_SHOVES[key], dv=self._dv))
+        elif key in _SHOVE_SIZES:
+            self._dv = min(max(self._dv + _SHOVE_SIZES[key], 0.5), MAX_DV)
+        elif key in _GANTRY:
+            robot.gantry.do(_GANTRY[key])
