@@ -1,7 +1,6 @@
-"""Options and printing that the commands which simulate have in common."""
+"""Options that the commands which simulate have in common."""
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,7 +8,6 @@ from adp_core.errors import AdpError
 
 if TYPE_CHECKING:
     from adp_core.settings import Settings
-    from adp_experiments.checks import Check
 
 S = TypeVar("S", bound="Settings")
 
@@ -56,27 +54,3 @@ def prepare_output(path: Path | None, suffix: str) -> None:
     path.open("ab").close()
     if not existed:
         path.unlink()
-
-
-def print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 200
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for column in columns:
-        table.add_column(column, overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    console.print(title, style="bold")
-    console.print(table)
-
-
-def print_checks(title: str, checks: Sequence["Check"]) -> None:
-    rows = [(c.name, c.measured, c.required, "pass" if c.passed else "FAIL") for c in checks]
-    print_table(title, ("check", "measured", "required", ""), rows)
-    failed = sum(not check.passed for check in checks)
-    print(f"FAILED: {failed} of {len(checks)} checks" if failed else "PASSED")

@@ -73,6 +73,7 @@ def run(args: argparse.Namespace) -> int:
     from adp_core.policy import Policy
     from adp_experiments.bench import BenchSettings, check_command, run_benchmark
     from adp_experiments.results import identify, to_json
+    from adp_experiments.tables import print_table
     from adp_sim.conditions import load_conditions
 
     settings = measuring.settings_from(
@@ -107,7 +108,7 @@ def run(args: argparse.Namespace) -> int:
         print(text)
     elif len(runs) > 1:
         rows = [(label, _j80(result)) for label, (_, result) in runs.items()]
-        measuring.print_table("Comparison", ("run", "J80"), rows)
+        print_table("Comparison", ("run", "J80"), rows)
     if args.output:
         args.output.write_text(text + "\n")
     if args.plots:
@@ -118,8 +119,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_result(label: str, result: "BenchResult") -> None:
+    from adp_experiments.tables import print_table
+
     levels = result.levels
-    measuring.print_table(
+    print_table(
         f"{label}: success in % (95 % interval), {levels[0].success.trials} trials a row",
         ("m/s", "N s", "all", *levels[0].by_direction, "falls"),
         [
@@ -132,7 +135,7 @@ def _print_result(label: str, result: "BenchResult") -> None:
             for level in levels
         ],
     )
-    measuring.print_table(
+    print_table(
         "Survivors: mean (worst)",
         (
             "m/s",

@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from adp_core.policy import Policy
     from adp_experiments.qualify import QualifySettings, qualify
     from adp_experiments.results import identify, to_json
+    from adp_experiments.tables import print_checks
 
     settings = measuring.settings_from(
         QualifySettings, parts=args.parts, trials=args.trials, seed=args.seed
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(text)
     else:
-        measuring.print_checks(f"Requirements: {args.policy or 'shipped policy'}", checks)
+        print_checks(f"Requirements: {args.policy or 'shipped policy'}", checks)
     if args.output:
         args.output.write_text(text + "\n")
     return 0 if passed else 1

@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
     from adp_experiments.results import identify, to_json
     from adp_experiments.scenario import load_scenario
     from adp_experiments.sim2sim import play, run_scenario
+    from adp_experiments.tables import print_checks
     from adp_sim.conditions import load_conditions
 
     policy = Policy.load(args.policy)
@@ -57,5 +58,5 @@ def run(args: argparse.Namespace) -> int:
         about = {"policy": identify(policy), "scenario": Path(name).name, "conditions": conditions}
         print(to_json(about | vars(verdict)))
     else:
-        measuring.print_checks(f"Scenario {name}, {conditions.preset} conditions", verdict.checks)
+        print_checks(f"Scenario {name}, {conditions.preset} conditions", verdict.checks)
     return 0 if verdict.passed else 1
