@@ -50,8 +50,10 @@ _LINKAGE = replace(
 _5010 = replace(
     _4010, torque_limit=13.4, driving_torque=13.4, braking_torque=13.4, no_load_speed=27.0
 )
-# A locked joint is modelled as a heavy, unpowered one with almost no range.
-_LOCKED = replace(_LINKAGE, armature=0.5, driving_torque=1e-3, braking_torque=1e-3)
+# A locked joint is modelled as a heavy, stiff, unpowered one with almost no range.
+_LOCKED = replace(
+    _LINKAGE, armature=0.5, driving_torque=1e-3, braking_torque=1e-3, dry_friction=30.0
+)
 LOCKED_RANGE = 1e-3
 
 

@@ -26,6 +26,10 @@ class Settings(pydantic.BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+    def as_yaml(self) -> str:
+        """Text that `load_settings` reads back as the same settings."""
+        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)
+
     @pydantic.field_validator("*", mode="before")
     @classmethod
     def _refuse_flag_as_number(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
@@ -41,7 +45,7 @@ S = TypeVar("S", bound=Settings)
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads `1e-3` as a number. Refuses duplicate keys, and aliases, which can explode in size."""
+    """Refuses duplicate keys, and aliases, which can explode in size."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
@@ -60,9 +64,17 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+# Numbers as YAML 1.2 has them. In PyYAML's 1.1, `1e-3` is text, `010` is 8 and `1:30` is 90.
+_INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
+_Loader.yaml_implicit_resolvers = {
+    first: [resolver for resolver in resolvers if resolver[0] not in (_INT, _FLOAT)]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+_Loader.add_implicit_resolver(_INT, re.compile(r"[-+]?\d+(_\d+)*$"), "-+0123456789")
 _Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+    _FLOAT, re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\.inf|\.nan)$"), "-+.0123456789"
 )
+_Loader.add_constructor(_INT, lambda _, node: int(node.value))
 
 
 def load_settings(kind: type[S], path: Path | None, overrides: Sequence[str] = ()) -> S:

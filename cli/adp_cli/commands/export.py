@@ -1,0 +1,32 @@
+"""Write a training run's policy as one self-contained ONNX file."""
+
+import argparse
+from pathlib import Path
+
+from adp_cli.training_options import DEFAULT_RUN
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run",
+        nargs="?",
+        type=Path,
+        default=DEFAULT_RUN,
+        help="a run's folder or its checkpoint (default: %(default)s)",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="default: policy.onnx in the run's folder"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from adp_training.checkpoint import Checkpoint
+    from adp_training.publish import export_checkpoint
+
+    checkpoint = Checkpoint.load(args.run)
+    path = args.output or (args.run if args.run.is_dir() else args.run.parent) / "policy.onnx"
+    export_checkpoint(checkpoint, path)
+    print(
+        f"Wrote the policy of step {checkpoint.state['steps']:,}. Next: adp bench --policy {path}"
+    )
+    return 0

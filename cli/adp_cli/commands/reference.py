@@ -1,0 +1,30 @@
+"""Solve reference strides over the command range, and store their dynamics features."""
+
+import argparse
+from pathlib import Path
+
+from adp_cli.training_options import add_config_arguments, config_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("runs/references.npz"),
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    config = config_from(args)
+    from adp_training.references.generate import generate_references
+
+    references = generate_references(config.commands)
+    references.save(args.output)
+    print(
+        f"Wrote {len(references.lengths)} strides. Next: adp train prior.references={args.output}"
+    )
+    return 0

@@ -1,0 +1,25 @@
+"""The arguments that every command with a training config shares."""
+
+import argparse
+from pathlib import Path
+
+from adp_core.settings import CONFIG_DIR, load_settings
+from adp_training.config import TrainConfig
+
+DEFAULT_RUN = Path("runs/default")
+
+
+def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", metavar="FILE", help="a YAML file, or `shipped` for the shipped policy's recipe"
+    )
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="such as seed=1 or ppo.epochs=3"
+    )
+
+
+def config_from(args: argparse.Namespace) -> TrainConfig:
+    path = None if args.config is None else Path(args.config)
+    if args.config == "shipped":
+        path = CONFIG_DIR / "shipped.yaml"
+    return load_settings(TrainConfig, path, args.overrides)

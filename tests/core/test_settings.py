@@ -1,0 +1,84 @@
+"""YAML files as people save and mistype them."""
+
+import pytest
+
+from adp_core.errors import AdpError
+from adp_core.settings import MAX_FILE_BYTES, Settings, load_settings
+
+
+class Step(Settings):
+    time: float = 0.0
+
+
+class Inner(Settings):
+    rate: float = 1.0
+    count: int = 1
+
+
+class Outer(Settings):
+    inner: Inner = Inner()
+    steps: tuple[Step, ...] = ()
+
+
+CLEAN = "inner:\n  rate: 0.001\n  count: 3000\n"
+
+
+def load(tmp_path, content, *overrides):
+    path = tmp_path / "my config.yaml"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_settings(Outer, path, overrides)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("0.001", "1e-3").replace("3000", "3e3"),
+        CLEAN.replace("3000", "3_000") + "\n\n# größer\n",
+        CLEAN.replace("3000", "03000"),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, content):
+    assert load(tmp_path, content) == Outer(inner=Inner(rate=0.001, count=3000))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "inner:\n  count: 1\n  rat: 2",
+            r"config\.yaml:3: unknown key 'inner\.rat'\. Did you mean 'rate'",
+        ),
+        ("steps:\n- time: 1\n- tme: 2", r":3: unknown key 'steps\.1\.tme'\. Did you mean 'time'"),
+        ("zzz: 1", "Valid keys: inner, steps"),
+        ("inner:\n  rate: 1\n  rate: 2", ":3: duplicate key 'rate'"),
+        ("inner: {rate: .inf}", "inner.rate: .*finite"),
+        ("inner: {rate: nan}", "inner.rate: .*finite"),
+        ("inner:\n  rate: 0,5", r":2: inner\.rate: .*number.*'0,5'"),
+        ("inner:\n  rate: 1:30", r":2: inner\.rate: .*number"),
+        ("inner: {rate: yes}", "expected a number"),
+        ("inner:\n\trate: 1", ":2: "),
+        ("a: &x [1]\nb: *x", "aliases"),
+        ("inner: !!python/object/apply:os.getcwd []", "constructor"),
+        ("- 1", "key: value"),
+        (b"# gr\xf6\xdfer", "UTF-8"),
+        pytest.param("#" * (MAX_FILE_BYTES + 1), "larger than 256 KiB", id="large"),
+        pytest.param("a: " + "[" * 900, "not readable", id="deep"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, content, message):
+    with pytest.raises(AdpError, match=message):
+        load(tmp_path, content)
+
+
+def test_overrides_win_and_take_their_own_blame(tmp_path):
+    assert load(tmp_path, CLEAN, "inner.rate=2e-2").inner == Inner(rate=0.02, count=3000)
+    assert load(tmp_path, "") == Outer()
+    with pytest.raises(AdpError, match=r"command line: inner\.count"):
+        load(tmp_path, CLEAN, "inner.count=many")
+    with pytest.raises(AdpError, match="key=value"):
+        load(tmp_path, CLEAN, "inner.count")
+    with pytest.raises(AdpError, match=r"cannot read .*absent"):
+        load_settings(Outer, tmp_path / "absent")

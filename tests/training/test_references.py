@@ -1,0 +1,144 @@
+"""References obey the single rigid body's equations, and features mean what they say."""
+
+import mujoco
+import numpy as np
+import pinocchio as pin
+import pytest
+import torch
+
+from adp_core import g1
+from adp_core.errors import AdpError
+from adp_training.config import Commands, TrainConfig
+from adp_training.engines.base import training_spec
+from adp_training.features import NUM_FEATURES
+from adp_training.references import store
+from adp_training.references.body import standing_body
+from adp_training.references.generate import command_grid, stride_features
+from adp_training.references.store import ReferenceSet
+from adp_training.references.stride import FRICTION, StrideSolver, gait_for
+from adp_training.trainer import Trainer
+
+BODY = standing_body()
+DT = g1.CONTROL_PERIOD
+MOTIONS = {
+    "standing": (0, 0, 0),
+    "walking": (0.6, 0, 0),
+    "running": (1.6, 0, 0),
+    "backward": (-0.8, 0, 0),
+    "sideways": (0, -0.5, 0),
+    "turning": (0, 0, 1.0),
+    "everything": (1.4, 0.5, -1.0),
+}
+
+
+@pytest.fixture(scope="module", params=MOTIONS)
+def stride(request):
+    command = np.array(MOTIONS[request.param], dtype=float)
+    return StrideSolver(BODY, *gait_for(command)).solve(command)
+
+
+def test_the_rigid_body_is_mujocos_robot():
+    model = training_spec(5).compile()
+    data = mujoco.MjData(model)
+    data.qpos[7:], data.qvel[3:6] = g1.DEFAULT_POSE, [0.3, -0.5, 0.7]
+    mujoco.mj_forward(model, data)
+    mujoco.mj_subtreeVel(model, data)
+    assert BODY.mass == pytest.approx(model.body_mass.sum())
+    np.testing.assert_allclose(BODY.inertia @ data.qvel[3:6], data.subtree_angmom[1], atol=1e-5)
+
+
+def test_forces_accelerate_the_centre_of_mass(stride):
+    weight = np.array([0, 0, -BODY.mass * g1.GRAVITY])[:, None]
+    np.testing.assert_allclose(
+        BODY.mass * np.diff(stride.velocity) / DT, weight + stride.force.sum(0), atol=1e-3
+    )
+    mean_velocity = (stride.velocity[:, 1:] + stride.velocity[:, :-1]) / 2
+    np.testing.assert_allclose(np.diff(stride.position) / DT, mean_velocity, atol=1e-5)
+
+
+def test_moments_change_the_angular_momentum(stride):
+    middle = (stride.position[:, 1:] + stride.position[:, :-1]) / 2
+    moments = np.cross(stride.contact_point - middle, stride.force, axis=1).sum(0)
+    np.testing.assert_allclose(np.diff(stride.momentum) / DT, moments, atol=1e-4)
+
+
+def test_forces_stay_in_the_friction_cones_and_under_the_soles(stride):
+    assert (stride.force[:, 2] >= 0).all()
+    sideways = np.linalg.norm(stride.force[:, :2], axis=1)
+    assert (sideways <= FRICTION * stride.force[:, 2] + 1e-3).all()
+    assert np.abs(stride.contact_point[:, 2]).max() < 1e-12
+    left = stride.contact_point[0][:, stride.force[0, 2] > 0]
+    assert np.linalg.norm(left - left[:, :1], axis=0).max() <= 2 * np.hypot(*BODY.half_sole) + 1e-6
+
+
+def test_a_stride_follows_its_command_and_has_the_right_contacts(stride):
+    features = stride_features(stride, BODY.mass).numpy()
+    assert len(features) == NUM_FEATURES == 22
+    np.testing.assert_allclose(features[-3:].mean(1), 0, atol=0.01)
+    feet_down = features[14:16].sum(0)
+    assert feet_down.min() == (
+        2 if not stride.command.any() else 0 if stride.command[0] > 1.1 else 1
+    )
+
+
+def test_the_grid_spans_the_commands():
+    grid = command_grid(Commands())
+    np.testing.assert_allclose(np.stack([grid.min(0), grid.max(0)], 1), Commands().ranges)
+    assert (~grid.any(1)).sum() == 1
+    assert len(command_grid(Commands(forward=(0, 0), left=0, yaw=0))) == 1
+
+
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
+def test_a_rollouts_features_hold_pinocchios_momentum_in_the_heading_frame(engine):
+    plain = {"variants": [5], "mass_scale": (1, 1), "torso_mass": (0, 0), "hand_mass": (0, 0)}
+    config = TrainConfig(environments=12, engine=engine, robots=plain | {"torso_shift": 0})
+    task, rng = Trainer(config, None).task, np.random.default_rng(0)
+    table = task.engine.table
+    angles = rng.uniform(-1, 1, (12, 3)) * [0.5, 0.5, np.pi]
+    turns = [pin.rpy.rpyToMatrix(angle) for angle in angles]
+    table.base_quat.copy_(
+        torch.tensor(np.array([pin.Quaternion(t).coeffs() for t in turns])).T.roll(1, 0)
+    )
+    for field in table.joint_vel, table.base_spin, table.base_vel:
+        field.copy_(torch.tensor(rng.normal(size=field.shape)))
+    before = table.results.clone()
+    task.engine.simulate(1)
+    table.results[:71] = before[:71]  # Outputs describe the state before the step.
+    task.motion.observe(torch.zeros(3, 12), torch.zeros(23, 12), table.momentum)
+
+    model = pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
+    data = model.createData()
+    for i, turn in enumerate(turns):
+        q = np.r_[0, 0, 0, pin.Quaternion(turn).coeffs(), table.joint_pos[:, i]]
+        v = np.r_[
+            turn.T @ table.base_vel[:, i].numpy(), table.base_spin[:, i], table.joint_vel[:, i]
+        ]
+        momentum = pin.computeCentroidalMomentum(model, data, q, v)
+        unturn = pin.rpy.rpyToMatrix(0, 0, angles[i, 2]).T
+        expected = np.r_[unturn @ momentum.linear / BODY.mass, unturn @ momentum.angular]
+        np.testing.assert_allclose(task.motion.features[:6, i], expected, atol=1e-4)
+
+
+def test_a_set_survives_its_file(references, tmp_path):
+    references.save(tmp_path / "my references")
+    loaded = ReferenceSet.load(tmp_path / "my references")
+    np.testing.assert_array_equal(loaded.features, references.features)
+    np.testing.assert_array_equal(loaded.commands, references.commands)
+
+
+def test_bad_sets_are_refused_by_cause(references, tmp_path, monkeypatch):
+    path = tmp_path / "references.npz"
+    references.save(path)
+    with pytest.raises(AdpError, match=r"covers forward commands from -0\.2 to 0\.4"):
+        references.check_covers(Commands().ranges, path)
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(AdpError, match=r"references\.npz is not a usable"):
+        ReferenceSet.load(path)
+    ReferenceSet(references.commands, references.lengths, references.features * np.nan).save(path)
+    with pytest.raises(AdpError, match="non-finite"):
+        ReferenceSet.load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "FORMAT_VERSION", 2)
+        references.save(path)
+    with pytest.raises(AdpError, match="newer ADP"):
+        ReferenceSet.load(path)

@@ -1,0 +1,206 @@
+"""Whole runs through the command line: reference, train, resume, export."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pinocchio as pin
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from adp_cli.main import main
+from adp_core import g1
+from adp_core.policy import Policy
+from adp_core.settings import load_settings
+from adp_training.checkpoint import FILE_NAME, Checkpoint
+from adp_training.config import TrainConfig
+from adp_training.publish import actor_of
+from adp_training.trainer import Trainer
+
+TINY = "environments=16 threads=1 ppo.rollout=4 ppo.minibatches=2 prior.batch=16 "
+TINY = (TINY + "commands.forward=[0,0.2] commands.left=0 commands.yaw=0").split()
+
+
+def train(folder, *settings):
+    return main(["train", "--run", str(folder), *TINY, *settings])
+
+
+def weights(folder):
+    return Checkpoint.load(folder).state["ppo"]["weights"]["actor.network.weights"]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a run")
+    references = folder / "strides.npz"
+    assert main(["reference", "-o", str(references), *TINY]) == 0
+    assert train(folder, "steps=640", f"prior.references={references}") == 0
+    assert main(["export", str(folder)]) == 0
+    return folder
+
+
+def test_a_tiny_run_goes_from_reference_to_export(run):
+    policy = Policy.load(run / "policy.onnx")
+    assert policy.provenance["steps"] == 640
+    assert policy.provenance["config"]["prior"]["kind"] == "adp"
+    assert policy.command_ranges.tolist() == [[0, 0.2], [0, 0], [0, 0]]
+    assert str(run).encode() not in policy.data
+    curves = EventAccumulator(str(run)).Reload()
+    assert 0 < curves.Scalars("prior/reward")[-1].value <= 1
+
+
+def test_onnx_matches_torch_and_ignores_yaw_and_the_quaternions_sign(run):
+    policy, actor = Policy.load(run / "policy.onnx"), actor_of(Checkpoint.load(run))
+    rng, memory = np.random.default_rng(0), policy.initial_memory()
+
+    def quaternion(roll, pitch, yaw):
+        return np.roll(pin.Quaternion(pin.rpy.rpyToMatrix(roll, pitch, yaw)).coeffs(), 1)
+
+    for _ in range(50):
+        tilt, pose = rng.uniform(-0.6, 0.6, 2), g1.DEFAULT_POSE + rng.normal(0, 0.3, 29)
+        rest = rng.normal(size=3), pose, rng.normal(0, 4, 29), rng.uniform(-1, 1, 3), memory
+        target, memory = policy.step(quaternion(*tilt, 0), *rest)
+        inputs = [
+            torch.tensor(x, dtype=torch.float32).view(1, -1) for x in (quaternion(*tilt, 0), *rest)
+        ]
+        for got, expected in zip((target, memory), actor(*inputs), strict=True):
+            np.testing.assert_allclose(got.ravel(), expected.detach()[0], atol=1e-5)
+        turned = -quaternion(*tilt, rng.uniform(-np.pi, np.pi))
+        np.testing.assert_allclose(policy.step(turned, *rest)[0], target, atol=1e-5)
+
+
+def test_the_policy_file_sends_the_targets_that_training_sent(run):
+    checkpoint = Checkpoint.load(run)
+    exact = {
+        "sensor_noise": (0, 0),
+        "attitude_bias": 0,
+        "gyro_bias": 0,
+        "encoder_offset": 0,
+        "slope": 0,
+    }
+    trainer = Trainer(TrainConfig(environments=12, robots=exact), None)
+    task, actor, policy = trainer.task, actor_of(checkpoint), Policy.load(run / "policy.onnx")
+    table, memory = task.engine.table, policy.initial_memory()
+    for _ in range(15):
+        sensed = (
+            table.base_quat,
+            table.base_spin,
+            table.joint_pos,
+            table.joint_vel,
+            task.commands.command,
+        )
+        target, memory = policy.step(*(field[:, 0].numpy() for field in sensed), memory)
+        task.step(actor.network(task.inputs.T).detach().T[: actor.size])
+        np.testing.assert_allclose(table.targets[0, :, 0], target, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "setting", ["engine=mujoco", "prior.kind=none", "prior.loss=cross_entropy"]
+)
+def test_other_recipes_train(tmp_path, setting):
+    assert train(tmp_path, "steps=128", setting) == 0
+    assert weights(tmp_path).isfinite().all()
+    assert ("prior" in Checkpoint.load(tmp_path).state) == (setting != "prior.kind=none")
+
+
+def test_a_seed_decides_a_run(tmp_path):
+    for name, seed in ("a", 1), ("b", 1), ("c", 2):
+        train(tmp_path / name, "steps=192", f"seed={seed}")
+    assert torch.equal(weights(tmp_path / "a"), weights(tmp_path / "b"))
+    assert not torch.equal(weights(tmp_path / "a"), weights(tmp_path / "c"))
+
+
+def test_restoring_brings_back_all_that_was_learned(run, references):
+    checkpoint = Checkpoint.load(run)
+    trainer = Trainer(checkpoint.config, references)
+    trainer.restore(checkpoint.state)
+    torch.testing.assert_close(trainer.state(), Checkpoint.load(run).state, rtol=0, atol=0)
+    assert trainer.ppo.optimisers[0].param_groups[0]["lr"] is trainer.ppo.actor_rate
+
+
+def test_a_killed_run_resumes_from_its_last_whole_checkpoint(tmp_path, capsys):
+    script = (
+        "import sys, adp_training.run as r, adp_cli.main as m; r.CHECKPOINT_SECONDS = 0; m.main()"
+    )
+    command = [sys.executable, "-c", script, "train", "--run", tmp_path, *TINY, "steps=1e9"]
+    with subprocess.Popen(command) as process:
+        try:
+            while not (tmp_path / FILE_NAME).exists():
+                assert process.poll() is None
+                time.sleep(0.1)
+            assert train(tmp_path) == 2
+            assert "another `adp train` is running" in capsys.readouterr().err
+        finally:
+            process.send_signal(signal.SIGKILL)
+    (tmp_path / f"{FILE_NAME}.partial").write_bytes(b"cut short")
+    before = Checkpoint.load(tmp_path).state
+    assert train(tmp_path, f"steps={before['steps'] + 64}") == 0
+    after = Checkpoint.load(tmp_path).state
+    assert after["steps"] == before["steps"] + 64
+    updates = [state["ppo"]["optimisers"][1][0]["step"] for state in (before, after)]
+    assert updates[1] == updates[0] + 2 * TrainConfig().ppo.epochs
+
+
+def test_a_run_is_never_continued_or_overwritten_with_other_settings(run, capsys):
+    before = (run / FILE_NAME).read_bytes()
+    assert train(run, "steps=1000", "seed=3") == 2
+    assert "seed is 0, not 3" in capsys.readouterr().err
+    assert (run / FILE_NAME).read_bytes() == before
+
+
+def test_bad_checkpoints_are_refused_and_run_no_code(run, tmp_path, capsys):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"version": 1, "config": Payload()}, tmp_path / "code.pt")
+    (tmp_path / "cut.pt").write_bytes((run / FILE_NAME).read_bytes()[:9000])
+    (tmp_path / "text.pt").write_text("hello")
+    for name in "code.pt", "cut.pt", "text.pt", "missing.pt":
+        assert main(["export", str(tmp_path / name)]) == 2
+        assert name in capsys.readouterr().err
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("ppo.epoch=3", "Did you mean 'epochs'"),
+        ("robots.variants=[5,6]", "locked and free"),
+        ("robots.variants=[4]", "(mode_machine) 4 is not supported"),
+        ("robots.floor_friction=[1,0.5]", "lower bound comes first"),
+        ("robots.delay=[0,0.1]", "0.04 s at most"),
+        ("ppo.minibatches=7", "must divide"),
+        ("prior.weight=.nan", "finite"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(tmp_path, capsys, setting, message):
+    assert train(tmp_path / "run", setting) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_printed_config_reads_back_and_the_shipped_policy_came_from_it(tmp_path, capsys):
+    assert main(["train", "--config", "shipped", "--print-config"]) == 0
+    (tmp_path / "all.yaml").write_text(capsys.readouterr().out)
+    config = load_settings(TrainConfig, tmp_path / "all.yaml")
+    trained = TrainConfig(**Policy.load().provenance["config"])
+    assert trained.prior.kind == "adp"
+    unrelated = {"threads": True, "prior": {"references"}}
+    assert config.model_dump(exclude=unrelated) == trained.model_dump(exclude=unrelated)
+
+
+def test_speed_compares_both_engines_on_walking_robots(capsys):
+    settings = ["environments=12", "threads=1", "prior.kind=none", "commands.standing_share=0"]
+    assert main(["speed", "--json", "--rounds", "1", *settings]) == 0
+    result = json.loads(capsys.readouterr().out)
+    for name in "physics", "training":
+        assert result[f"{name}_ratio"] == pytest.approx(
+            result["native"][name] / result["mujoco"][name]
+        )
+    assert min(result[engine]["mean_speed"] for engine in ("native", "mujoco")) > 0.2

@@ -1,0 +1,51 @@
+"""A run's checkpoint: its config and all that it has learned, as tensors and plain values."""
+
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from adp_core.errors import AdpError
+from adp_training.config import TrainConfig
+from adp_training.files import replacing
+
+FORMAT_VERSION = 1
+FILE_NAME = "checkpoint.pt"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: TrainConfig
+    state: dict[str, Any]
+    commit: str
+    """Of the source that trained it."""
+
+    def save(self, path: Path) -> None:
+        config = self.config.model_dump(mode="json")
+        content = {"config": config, "state": self.state, "commit": self.commit}
+        with replacing(path) as file:
+            torch.save(content | {"version": FORMAT_VERSION}, file)
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        """`path` is a checkpoint or a run's folder. No code in the file is run."""
+        path = path / FILE_NAME if path.is_dir() else path
+        if not path.is_file():
+            raise AdpError(f"there is no checkpoint at {path}. `adp train` makes one")
+        try:
+            content = torch.load(path, map_location="cpu", weights_only=True)
+            if content["version"] != FORMAT_VERSION:
+                raise AdpError(f"{path} has format {content['version']}, which needs a newer ADP")
+            return cls(TrainConfig(**content["config"]), content["state"], content["commit"])
+        except (
+            pickle.UnpicklingError,
+            EOFError,
+            RuntimeError,
+            LookupError,
+            ValueError,
+            TypeError,
+            OSError,
+        ):
+            raise AdpError(f"{path} is damaged, or is not a checkpoint of ADP") from None

@@ -1,0 +1,1 @@
+"""Batched physics: the interface, a vectorised engine of our own, and MuJoCo."""

@@ -1,0 +1,95 @@
+"""Writes a MuJoCo model and the table's layout as the C++ header that the native engine includes."""
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adp_core import g1
+from adp_sim.model import SOLE_GEOMS
+from adp_training.engines import table
+from adp_training.engines.base import PHYSICS_STEPS
+
+
+def robot_header(model: mujoco.MjModel) -> str:
+    """`model` is one floating tree with a hinge at the origin of every other body."""
+    parent = model.body_parentid[1:] - 1
+    forks = sorted({p for body, p in enumerate(parent) if p != body - 1})
+    legs = [_chain(parent, model.body(link).id - 1) for link in g1.FOOT_LINKS]
+    soles = [model.geom(name).id for foot in SOLE_GEOMS for name in foot]
+    capsules = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_CAPSULE)
+    pairs = np.stack([model.pair_geom1, model.pair_geom2], axis=1)
+    half_span = _rotations(model.geom_quat[capsules])[..., 2] * model.geom_size[capsules, 1:2]
+    principal = _rotations(model.body_iquat[1:])
+
+    # Rodrigues' formula: mount (a a^T + cos (1 - a a^T) + sin [a]x). Matrices go by columns.
+    mount, axis = _rotations(model.body_quat[2:]), model.jnt_axis[1:]
+    along = axis[:, :, None] * axis[:, None, :]
+    across = np.cross(np.eye(3), axis[:, None, :])
+
+    sizes = {
+        "kBodies": len(parent),
+        "kJoints": len(axis),
+        "kForks": len(forks),
+        "kLegJoints": len(legs[0]),
+        "kSolePoints": len(SOLE_GEOMS[0]),
+        "kCapsules": len(capsules),
+        "kPairs": len(pairs),
+        "kTorso": model.body(g1.TORSO_LINK).id - 1,
+        "kTargets": table.NUM_TARGETS,
+        "kStepsPerTarget": PHYSICS_STEPS,
+    }
+    arrays: dict[str, ArrayLike] = {
+        "parent": parent,
+        "fork": [forks.index(body) if body in forks else -1 for body in range(len(parent))],
+        "inertia": principal * model.body_inertia[1:, None, :] @ principal.swapaxes(1, 2),
+        "offset": model.body_pos[2:],
+        "axis": axis,
+        "turn_fixed": (mount @ along).swapaxes(1, 2),
+        "turn_cosine": (mount @ (np.eye(3) - along)).swapaxes(1, 2),
+        "turn_sine": (mount @ across).swapaxes(1, 2),
+        "lower": model.jnt_range[1:, 0],
+        "upper": model.jnt_range[1:, 1],
+        "leg": legs,
+        "sole_centre": model.geom_pos[soles],
+        "sole_radius": model.geom_size[soles, 0],
+        "capsule_body": model.geom_bodyid[capsules] - 1,
+        "capsule_start": model.geom_pos[capsules] - half_span,
+        "capsule_span": 2 * half_span,
+        "capsule_square": (2 * model.geom_size[capsules, 1]) ** 2,
+        "capsule_radius": model.geom_size[capsules, 0],
+        "capsule_meets_floor": model.geom_contype[capsules],
+        "pair": np.searchsorted(capsules, pairs),
+        "pair_mass": 1 / model.body_invweight0[model.geom_bodyid[pairs], 0].sum(axis=1),
+    }
+    rows = table.FIRST_ROW | {"kState": table.STATE_ROWS, "kResults": table.RESULT_ROWS}
+    lines = [
+        "#pragma once",
+        "namespace adp::robot {",
+        f"constexpr Scalar kAbsurd = {table.ABSURD};",
+        *(f"constexpr int {name} = {value};" for name, value in sizes.items()),
+        *(_declaration(name, np.asarray(value)) for name, value in arrays.items()),
+        "}",
+        "namespace adp::row {",
+        *(f"constexpr int {name} = {value};" for name, value in rows.items()),
+        "}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _chain(parent: np.ndarray, body: int) -> list[int]:
+    """The bodies from `body` up to, and without, the base."""
+    return [body, *_chain(parent, int(parent[body]))] if body else []
+
+
+def _rotations(quaternions: g1.Array) -> g1.Array:
+    matrices = np.empty((len(quaternions), 9))
+    for matrix, quaternion in zip(matrices, quaternions, strict=True):
+        mujoco.mju_quat2Mat(matrix, quaternion)
+    return matrices.reshape(-1, 3, 3)
+
+
+def _declaration(name: str, value: np.ndarray) -> str:
+    kind = "int" if value.dtype.kind == "i" else "Scalar"
+    shape = "".join(f"[{size}]" for size in value.shape)
+    braces = str(value.tolist()).replace("[", "{").replace("]", "}")
+    return f"ADP_TABLE {kind} {name}{shape} = {braces};"

@@ -1,0 +1,31 @@
+"""Changes of frame. Components come first and environments last, as in the engines' table."""
+
+import torch
+from torch import Tensor
+
+
+def heading_of(quaternion: Tensor) -> Tensor:
+    """Cosine and sine of the yaw of the body's x axis, from w x y z."""
+    w, x, y, z = quaternion
+    forward = torch.stack([0.5 - y * y - z * z, x * y + w * z])
+    return forward * (forward.square().sum(0) + 1e-12).rsqrt()
+
+
+def into_heading(vectors: Tensor, heading: Tensor) -> Tensor:
+    """Turn `vectors` (..., 3, environments) from the floor's frame into the heading frame."""
+    x, y, z = vectors.unbind(-2)
+    cosine, sine = heading
+    return torch.stack([cosine * x + sine * y, cosine * y - sine * x, z], dim=-2)
+
+
+def into_body(vector: Tensor, quaternion: Tensor) -> Tensor:
+    """Turn `vector` from the outer frame into that of the body whose attitude is w x y z."""
+    axis = quaternion[1:]
+    twice = 2 * _cross(vector, axis)
+    return vector + quaternion[0] * twice + _cross(twice, axis)
+
+
+def _cross(a: Tensor, b: Tensor) -> Tensor:
+    # Several times faster than torch.cross when the components come first.
+    (ax, ay, az), (bx, by, bz) = a, b
+    return torch.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])

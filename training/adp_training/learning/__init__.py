@@ -1,0 +1,1 @@
+"""The learner: networks, PPO and the adversarial prior."""

@@ -1,0 +1,1 @@
+"""Reference dynamics, from trajectory optimisation of a single rigid body."""

@@ -1,0 +1,43 @@
+"""The G1 as one rigid body, measured with Pinocchio in its standing pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pinocchio as pin
+
+from adp_core import g1
+from adp_core.g1 import Array
+from adp_sim.model import SOLE_GEOMS, build_spec
+
+
+@dataclass(frozen=True)
+class RigidBody:
+    mass: float
+    """kg."""
+    inertia: Array
+    """3 x 3, about the centre of mass, kg m^2."""
+    height: float
+    """Of the centre of mass over the soles, m."""
+    half_stance: float
+    """From the plane of symmetry to the middle of a sole, m."""
+    half_sole: Array
+    """Half of a sole's length and width, m."""
+
+
+def standing_body() -> RigidBody:
+    model = pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
+    data = model.createData()
+    pose = np.concatenate([[0, 0, 0, 0, 0, 0, 1], g1.DEFAULT_POSE])
+    pin.ccrba(model, data, pose, np.zeros(model.nv))
+    pin.framesForwardKinematics(model, data, pose)
+    foot = data.oMf[model.getFrameId(g1.FOOT_LINKS[0])]
+    spec = build_spec()
+    spheres = [spec.geom(name) for name in SOLE_GEOMS[0]]
+    sole = np.array([foot.act(sphere.pos) for sphere in spheres])
+    return RigidBody(
+        mass=data.Ig.mass,
+        inertia=np.array(data.Ig.inertia),
+        height=float(data.com[0][2] - sole[:, 2].mean() + spheres[0].size[0]),
+        half_stance=float(sole[:, 1].mean()),
+        half_sole=np.abs(sole - sole.mean(axis=0)).min(axis=0)[:2],
+    )

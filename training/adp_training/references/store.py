@@ -1,0 +1,63 @@
+"""A set of reference clips, and its file: a NumPy archive of plain arrays."""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from adp_core.errors import AdpError
+from adp_training.features import NUM_FEATURES
+from adp_training.files import replacing
+
+FORMAT_VERSION = 1
+MAX_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class ReferenceSet:
+    """Periodic clips at the control rate."""
+
+    commands: np.ndarray
+    """Clips x 3."""
+    lengths: np.ndarray
+    """Frames in each clip."""
+    features: np.ndarray
+    """Frames x 22, clip after clip."""
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as file:
+            np.savez_compressed(file, version=FORMAT_VERSION, **asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "ReferenceSet":
+        try:
+            with np.lib.npyio.NpzFile(path) as archive:
+                if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
+                    raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
+                if archive["version"] != FORMAT_VERSION:
+                    raise ValueError(f"its format {archive['version']} needs a newer ADP")
+                found = cls(*(archive[field.name] for field in fields(cls)))
+            found._check()
+        except (OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
+            raise AdpError(f"{path} is not a usable reference set: {error}") from None
+        return found
+
+    def check_covers(self, ranges: Sequence[tuple[float, float]], path: Path) -> None:
+        """Refuse to train on commands (forward, left, yaw) that lie beyond the clips'."""
+        for name, (low, high), held in zip(
+            ("forward", "left", "yaw"), ranges, self.commands.T, strict=True
+        ):
+            if low < held.min() - 1e-6 or high > held.max() + 1e-6:
+                raise AdpError(
+                    f"{path} covers {name} commands from {held.min():g} to {held.max():g}, but the "
+                    f"run asks for {low:g} to {high:g}. Run `adp reference` with the same config"
+                )
+
+    def _check(self) -> None:
+        shapes = (len(self.lengths), 3), (self.lengths.sum(), NUM_FEATURES)
+        if (self.commands.shape, self.features.shape) != shapes or self.lengths.min() < 1:
+            raise ValueError("its arrays do not fit together")
+        if not (np.isfinite(self.features).all() and np.isfinite(self.commands).all()):
+            raise ValueError("it holds a non-finite number")

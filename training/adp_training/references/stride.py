@@ -1,0 +1,149 @@
+"""One periodic stride of a single rigid body, by trajectory optimisation with CasADi and IPOPT.
+
+The body has one knot a control period. It starts at the origin facing +x, and ends in the same state
+turned and moved as the command asks. Forces are constant from one knot to the next.
+"""
+
+from dataclasses import dataclass
+
+import casadi as ca
+import numpy as np
+
+from adp_core.errors import AdpError
+from adp_core.g1 import CONTROL_PERIOD as DT
+from adp_core.g1 import GRAVITY, Array
+from adp_training.references.body import RigidBody
+
+FRICTION = 0.6
+RUNNING_SPEED = 1.1
+"""m/s. Faster strides have a flight phase."""
+PEAK_FORCE = 2.0
+"""Of one foot, in body weights."""
+
+
+@dataclass(frozen=True)
+class Stride:
+    """Knots come last; states have one more of them than forces. SI units, in the floor's frame."""
+
+    command: Array
+    position: Array
+    velocity: Array
+    momentum: Array
+    """Angular, about the centre of mass."""
+    yaw: Array
+    yaw_rate: Array
+    force: Array
+    """2 feet x 3 x knots."""
+    contact_point: Array
+    """Each foot's centre of pressure, shaped like `force`."""
+
+
+def gait_for(command: Array) -> tuple[int, int]:
+    """The knots in a stride, and how many of them each foot stands for."""
+    speed = float(np.hypot(command[0], 1.5 * command[1]))
+    knots = 2 * round(np.interp(speed, [0.2, 1.6], [18, 14]))
+    if not command.any():
+        return knots, knots
+    if command[0] > RUNNING_SPEED:
+        return knots, knots // 2 - 1
+    return knots, round(knots * np.interp(speed, [0.0, RUNNING_SPEED], [0.6, 0.55]))
+
+
+class StrideSolver:
+    """Solves one gait for any command."""
+
+    def __init__(self, body: RigidBody, knots: int, stance: int) -> None:
+        self._body, self._knots, self._stance = body, knots, stance
+        opti = ca.Opti()
+        self._command = command = opti.parameter(3)
+        self._time = DT * np.arange(knots + 1)
+        self._turn = [_yaw_matrix(command[2] * t) for t in self._time]
+        # Where the body would be if it followed the command exactly.
+        self._path = [ca.DM([0, 0, body.height])]
+        for t in self._time[:-1]:
+            ahead = _yaw_matrix(command[2] * (t + DT / 2)) @ ca.vertcat(command[:2], 0)
+            self._path.append(self._path[-1] + DT * ahead)
+
+        # Positions are offsets from that path, and attitudes small angles from its heading.
+        offset, velocity, attitude, momentum = (opti.variable(3, knots + 1) for _ in range(4))
+        position = offset + ca.horzcat(*self._path)
+        feet = [self._add_foot(opti, side) for side in range(2)]
+        forces, points, costs = zip(*feet, strict=True)
+        mobility = np.linalg.inv(body.inertia)
+        spin = ca.horzcat(*(mobility @ r.T @ momentum[:, k] for k, r in enumerate(self._turn)))
+        spin_error = spin - ca.repmat(ca.vertcat(0, 0, command[2]), 1, knots + 1)
+
+        cost = sum(costs)
+        for k in range(knots):
+            acceleration = sum(f[:, k] for f in forces) / body.mass - ca.DM([0, 0, GRAVITY])
+            middle = (position[:, k] + position[:, k + 1]) / 2
+            moment = sum(ca.cross(p[:, k] - middle, f[:, k]) for f, p, _ in feet)
+            opti.subject_to(velocity[:, k + 1] == velocity[:, k] + DT * acceleration)
+            opti.subject_to(
+                middle == position[:, k] + DT / 4 * (velocity[:, k] + velocity[:, k + 1])
+            )
+            opti.subject_to(momentum[:, k + 1] == momentum[:, k] + DT * moment)
+            opti.subject_to(attitude[:, k + 1] == attitude[:, k] + DT * spin_error[:, k + 1])
+            error = self._turn[k].T @ velocity[:, k] - ca.vertcat(command[:2], 0)
+            cost += 2 * ca.sumsqr(error) + ca.sumsqr(spin_error[:, k])
+            cost += 0.5 * ca.sumsqr(momentum[:2, k]) + 20 * ca.sumsqr(attitude[:, k])
+            cost += ca.sumsqr(offset[:2, k]) + 200 * offset[2, k] ** 2
+        for state in offset, velocity, momentum:
+            opti.subject_to(state[:, knots] == self._turn[knots] @ state[:, 0])
+        opti.subject_to(attitude[:, knots] == attitude[:, 0])
+        opti.minimize(cost)
+        quiet = {"print_level": 0, "sb": "yes", "tol": 1e-6, "constr_viol_tol": 1e-8}
+        opti.solver("ipopt", {"expand": True, "print_time": False}, quiet)
+        self._opti = opti
+        yaw = attitude[2, :] + command[2] * ca.DM(self._time).T
+        self._outputs = [position, velocity, momentum, yaw, spin[2, :], *forces, *points]
+
+    def _add_foot(self, opti: ca.Opti, side: int) -> tuple[ca.MX, ca.MX, ca.MX]:
+        """The foot's force and centre of pressure at each knot, and what they cost."""
+        body, knots, stance = self._body, self._knots, self._stance
+        landing = side * knots // 2
+        midway = min(landing + stance // 2, knots)
+        shift = opti.variable(2)
+        load, pressure = opti.variable(3, stance), opti.variable(2, stance)
+        opti.set_initial(load[2, :], 0.5 * knots / stance)
+        opti.subject_to(opti.bounded(-0.04, shift, 0.04))
+        opti.subject_to(opti.bounded(0.01, load[2, :], PEAK_FORCE))
+        opti.subject_to(
+            (load[0, :] ** 2 + load[1, :] ** 2) / load[2, :] <= FRICTION**2 * load[2, :]
+        )
+        opti.subject_to(opti.bounded(-1, ca.vec(pressure), 1))
+
+        force, point = ca.MX(3, knots), ca.MX(3, knots)
+        forward, left, turning = ca.vertsplit(self._command)
+        outward = ca.vertcat(left, -forward) * turning * body.height / GRAVITY  # Lean into a turn.
+        beside = shift + outward + ca.DM([0, (1 - 2 * side) * body.half_stance])
+        for i in range(stance):
+            on_sole = ca.vertcat(beside + body.half_sole * pressure[:, i], 0)
+            place = self._path[midway] + self._turn[midway] @ on_sole - self._path[0]
+            push = body.mass * GRAVITY * self._turn[midway] @ load[:, i]
+            if landing + i >= knots:  # The same footstep, one stride earlier.
+                back = self._turn[knots].T
+                place, push = back @ (place - self._path[knots] + self._path[0]), back @ push
+            k = (landing + i) % knots
+            force[:, k], point[:, k] = push, place
+
+        lifted = [ca.DM.zeros(3)] if stance < knots else []
+        change = ca.diff(ca.horzcat(*lifted, load, *lifted), 1, 1)
+        cost = 0.2 * ca.sumsqr(load) + 2 * ca.sumsqr(change)
+        return force, point, cost + 0.05 * ca.sumsqr(pressure) + 200 * ca.sumsqr(shift)
+
+    def solve(self, command: Array) -> Stride:
+        self._opti.set_value(self._command, command)
+        try:
+            solution = self._opti.solve()
+        except RuntimeError:
+            raise AdpError(
+                f"no stride follows the command {command.round(2).tolist()}: narrow `commands`"
+            ) from None
+        values = [np.array(solution.value(ca.densify(output))) for output in self._outputs]
+        return Stride(command, *values[:5], np.stack(values[5:7]), np.stack(values[7:]))
+
+
+def _yaw_matrix(angle: ca.MX) -> ca.MX:
+    cosine, sine = ca.cos(angle), ca.sin(angle)
+    return ca.blockcat([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])

@@ -1,0 +1,117 @@
+"""A training run in a folder: checkpoints, curves, and resuming."""
+
+import fcntl
+import os
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from adp_core.errors import AdpError
+from adp_training.checkpoint import FILE_NAME, Checkpoint
+from adp_training.config import TrainConfig
+from adp_training.references.store import ReferenceSet
+from adp_training.trainer import Trainer
+
+CHECKPOINT_SECONDS = 20
+_REPORT_ITERATIONS = 20
+_MAY_CHANGE = {"steps", "threads", "device"}
+
+
+def use_threads(threads: int) -> None:
+    """0 takes every core that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    torch.set_num_threads(threads or cores or 1)
+
+
+def train(config: TrainConfig, folder: Path) -> dict[str, float]:
+    """Train until `config.steps`, from the checkpoint in `folder` if any. Returns the last figures."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AdpError(f"another `adp train` is running in {folder}") from None
+        saved = Checkpoint.load(folder) if (folder / FILE_NAME).exists() else None
+        if saved:
+            _refuse_another_run(saved.config, config, folder)
+        use_threads(config.threads)
+        trainer = Trainer(config, _references(config, folder, resuming=saved is not None))
+        if saved:
+            trainer.restore(saved.state)
+        return _loop(trainer, folder)
+
+
+def _loop(trainer: Trainer, folder: Path) -> dict[str, float]:
+    config, commit = trainer.config, _commit()
+    figures: dict[str, float] = {}
+    began = saved_at = time.monotonic()
+    first = trainer.steps
+    bar = tqdm(total=config.steps, initial=first, unit="step", unit_scale=True, disable=None)
+    with bar, SummaryWriter(str(folder), purge_step=first + 1) as curves:
+        while trainer.steps < config.steps:
+            for _ in range(_REPORT_ITERATIONS):
+                if trainer.steps < config.steps:
+                    trainer.iterate()
+                    bar.update(min(trainer.steps, config.steps) - bar.n)
+            figures, now = trainer.report(), time.monotonic()
+            figures["steps_per_second"] = (trainer.steps - first) / (now - began)
+            for name, value in figures.items():
+                curves.add_scalar(name, value, trainer.steps)
+            bar.set_postfix_str(f"pushes of {figures['push/level']:.1f} m/s")
+            if now - saved_at > CHECKPOINT_SECONDS or trainer.steps >= config.steps:
+                Checkpoint(config, trainer.state(), commit).save(folder / FILE_NAME)
+                curves.flush()
+                saved_at = now
+    return figures
+
+
+def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceSet | None:
+    """The run keeps a copy, so that it resumes on the same ones."""
+    if config.prior.kind == "none":
+        return None
+    copy = folder / "references.npz"
+    if resuming and copy.exists():
+        return ReferenceSet.load(copy)
+    if config.prior.references:
+        references = ReferenceSet.load(config.prior.references)
+        references.check_covers(config.commands.ranges, config.prior.references)
+    else:
+        from adp_training.references.generate import generate_references  # Needs CasADi.
+
+        references = generate_references(config.commands)
+    references.save(copy)
+    return references
+
+
+def _refuse_another_run(saved: TrainConfig, wanted: TrainConfig, folder: Path) -> None:
+    before, after = (_flat(config.model_dump(exclude=_MAY_CHANGE)) for config in (saved, wanted))
+    changes = [
+        f"{key} is {before[key]}, not {after[key]}" for key in after if before[key] != after[key]
+    ]
+    if changes:
+        raise AdpError(
+            f"{folder} holds a run with other settings ({'; '.join(changes)}). "
+            "Give the same ones to resume it, or another --run folder to start anew"
+        )
+
+
+def _flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in section.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _commit() -> str:
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists():
+        return "unknown"
+    command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=12"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()

@@ -1,0 +1,1 @@
+"""The walking task: what the policy sees, does, suffers and earns."""

@@ -1,0 +1,32 @@
+"""Random draws, one for each environment, from a run's own generator."""
+
+import torch
+from torch import Tensor
+
+
+class Chance:
+    def __init__(self, seed: int, count: int, device: str) -> None:
+        self.count, self.device = count, device
+        self.generator = torch.Generator(device).manual_seed(seed)
+
+    def zeros(self, *rows: int) -> Tensor:
+        return torch.zeros(*rows, self.count, device=self.device)
+
+    def _empty(self, *rows: int) -> Tensor:
+        return torch.empty(*rows, self.count, device=self.device)
+
+    def uniform(self, bounds: tuple[float, float], *rows: int) -> Tensor:
+        return self._empty(*rows).uniform_(*bounds, generator=self.generator)
+
+    def within(self, size: float, *rows: int) -> Tensor:
+        return self.uniform((-size, size), *rows)
+
+    def normal(self, *rows: int) -> Tensor:
+        return self._empty(*rows).normal_(generator=self.generator)
+
+    def happens(self, probability: float, *rows: int) -> Tensor:
+        return self.uniform((0, 1), *rows) < probability
+
+    def below(self, bound: int, size: int) -> Tensor:
+        """`size` whole numbers from 0 to `bound - 1`."""
+        return torch.randint(bound, (size,), device=self.device, generator=self.generator)

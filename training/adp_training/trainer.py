@@ -1,0 +1,130 @@
+"""One iteration after another of rollout and update."""
+
+import math
+from typing import Any
+
+import torch
+
+from adp_core.errors import AdpError
+from adp_core.g1 import CONTROL_PERIOD
+from adp_training.config import TrainConfig
+from adp_training.engines.base import Engine
+from adp_training.engines.mujoco_batch import MujocoEngine
+from adp_training.engines.native import NativeEngine
+from adp_training.engines.table import Table
+from adp_training.learning.ppo import Ppo
+from adp_training.learning.prior import DynamicsPrior
+from adp_training.learning.replay import Replayed
+from adp_training.references.store import ReferenceSet
+from adp_training.task.chance import Chance
+from adp_training.task.pushes import SECTORS
+from adp_training.task.walking import WalkingTask
+
+_REDRAW_ITERATIONS = 40
+_FIRST_PENALTY_SHARE = 0.1
+_LAST_RATE_SHARE = 0.1
+
+
+def make_engine(config: TrainConfig) -> Engine:
+    if config.device == "cuda" and not torch.cuda.is_available():
+        raise AdpError("device=cuda, but torch finds no GPU. Train with device=cpu")
+    kind = NativeEngine if config.engine == "native" else MujocoEngine
+    return kind(config.robots.variants[0], Table(config.environments, config.device))
+
+
+class Trainer:
+    def __init__(self, config: TrainConfig, references: ReferenceSet | None) -> None:
+        """Without `references` there is no prior."""
+        self.config, self.steps = config, 0
+        engine = make_engine(config)
+        torch.manual_seed(config.seed)
+        self._chance = chance = Chance(config.seed, config.environments, config.device)
+        self.task = WalkingTask(config, engine, chance)
+        self.ppo = Ppo(config, self.task.privileged_mirror, chance)
+        self.prior = DynamicsPrior(config, references, chance) if references else None
+        self._learners = {"ppo": self.ppo} | ({"prior": self.prior} if self.prior else {})
+        on_gpu = config.device == "cuda"
+        self._learn = Replayed(self.learn, chance.generator) if on_gpu else self.learn
+        self._reported_at = 0
+
+    def iterate(self) -> None:
+        config = self.config
+        ramp = min(self.steps / config.penalty_ramp, 1)
+        self.task.scale_penalties(_FIRST_PENALTY_SHARE + (1 - _FIRST_PENALTY_SHARE) * ramp)
+        left = (1 - self.steps / config.steps) / config.ppo.annealing
+        self.ppo.annealing.fill_(min(max(left, _LAST_RATE_SHARE), 1))
+        self._learn()
+        self.steps += config.steps_per_iteration
+        if self.steps // config.steps_per_iteration % _REDRAW_ITERATIONS == 0:
+            self.task.population.redraw()
+
+    def learn(self) -> None:
+        """Collect one rollout and learn from it."""
+        task, ppo, prior, rollout = self.task, self.ppo, self.prior, self.ppo.rollout
+        with torch.no_grad():
+            ppo.begin_rollout()
+            for step in range(len(rollout.reward)):
+                ppo.record(step, task.inputs, task.privileged)
+                rollout.reward[step], fell, features = task.step(ppo.act(step))
+                rollout.fell[step] = fell
+                if prior:
+                    prior.record(step, features, fell)
+            ppo.record(len(rollout.reward), task.inputs, task.privileged)
+        if prior:
+            rollout.reward += prior.rewards() * (1 - rollout.fell)
+            prior.update()
+        ppo.update()
+
+    def report(self) -> dict[str, float]:
+        """Figures for the curves, over the steps since the last report."""
+        task, ppo = self.task, self.ppo
+        steps, self._reported_at = self.steps - self._reported_at, self.steps
+        names = [f"reward/{name}" for name in task.reward_names]
+        figures = dict(zip(names, (task.reward_sums / steps).tolist(), strict=True))
+        names = ["ppo/divergence", "ppo/value_error", "ppo/velocity_error"]
+        figures |= dict(zip(names, ppo.losses.tolist(), strict=True))
+        if self.prior:
+            names = ["prior/reference_score", "prior/policy_score", "prior/reward"]
+            figures |= dict(zip(names, self.prior.scores.tolist(), strict=True))
+        impulses, forces = task.pushes.levels.view(2, SECTORS).tolist()
+        figures |= {f"push/{180 * i // (SECTORS - 1)}_deg": v for i, v in enumerate(impulses)}
+        figures |= {
+            "push/level": sum(impulses) / SECTORS,
+            "push/force_level": sum(forces) / SECTORS,
+            "ppo/noise": ppo.actor.log_noise.exp().mean().item(),
+            "ppo/actor_rate": ppo.actor_rate.item(),
+            "episode/seconds": steps * CONTROL_PERIOD / max(task.falls.item(), 1),
+            "episode/blow_ups": task.blow_ups.item(),
+        }
+        task.reward_sums.zero_()
+        task.falls.zero_()
+        if not all(map(math.isfinite, figures.values())):
+            raise AdpError("training has diverged; the last checkpoint is kept. Lower the rates")
+        return figures
+
+    def state(self) -> dict[str, Any]:
+        """All that has been learned. Episodes under way are not part of it."""
+        return {
+            "steps": self.steps,
+            "levels": self.task.pushes.levels,
+            "blow_ups": self.task.blow_ups,
+        } | {
+            name: {
+                "weights": learner.state_dict(),
+                "optimisers": [optimiser.state_dict()["state"] for optimiser in learner.optimisers],
+            }
+            for name, learner in self._learners.items()
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.steps = self._reported_at = state["steps"]
+        self.task.pushes.levels.copy_(state["levels"])
+        self.task.blow_ups.copy_(state["blow_ups"])
+        self._chance.generator.manual_seed(self.config.seed + self.steps)
+        for name, learner in self._learners.items():
+            learner.load_state_dict(state[name]["weights"])
+            for optimiser, saved in zip(learner.optimisers, state[name]["optimisers"], strict=True):
+                # Loading copies the rate, which has to stay the tensor that the learner changes.
+                rate = optimiser.param_groups[0]["lr"]
+                optimiser.load_state_dict(optimiser.state_dict() | {"state": saved})
+                optimiser.param_groups[0]["lr"] = rate
