@@ -1,11 +1,13 @@
 """What `config:=` can change about the controller."""
 
 import typing
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from adp_core.settings import Settings
+from adp_core.settings import Settings, load_settings
 
 GuardName = Literal[
     "stale_state",
@@ -89,6 +91,8 @@ class Limits(Settings):
 class ControlSettings(Settings):
     """The controller's settings, with the defaults of a simulation."""
 
+    version: Literal[1] = 1
+    """Of the file's format."""
     max_speed: _Speed = 5.0
     """Top commanded speed over the floor, m/s. The policy's own range holds as well."""
     max_yaw_rate: _Speed = 5.0
@@ -128,3 +132,11 @@ class RealRobotSettings(ControlSettings):
     need_remote: bool = Field(True, description=_FIELDS["need_remote"].description)
     need_battery: bool = Field(True, description=_FIELDS["need_battery"].description)
     need_switcher: bool = Field(True, description=_FIELDS["need_switcher"].description)
+
+
+def load_control_settings(
+    path: str | Path | None, real: bool, overrides: Sequence[str] = ()
+) -> ControlSettings:
+    """A user's file over the defaults of a real robot or of a simulation."""
+    kind = RealRobotSettings if real else ControlSettings
+    return load_settings(kind, Path(path).expanduser() if path else None, overrides)

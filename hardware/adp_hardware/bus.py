@@ -117,6 +117,8 @@ class Bus:
 
     def __init__(self, interface: str, domain: int) -> None:
         dds_version()
+        if not 0 <= domain <= host.MAX_DOMAIN:
+            raise AdpError(f"DDS domain {domain} is not between 0 and {host.MAX_DOMAIN}")
         template = _LOOPBACK if interface == host.LOOPBACK else _NETWORK
         # The SDK takes no configuration but this, and its own also logs to a shared file in /tmp.
         channel.ChannelConfigHasInterface = template.format(

@@ -31,7 +31,7 @@ class Link:
         """The bytes of `state`."""
         self.corrupt = 0
         """State packets dropped so far."""
-        self._lockstep = lockstep
+        self.lockstep = lockstep
         self._states, self._commands, self._batteries = (
             bus.reader(topic)
             for topic in (wire.STATE_TOPIC, wire.COMMAND_TOPIC, wire.BATTERY_TOPIC)
@@ -40,7 +40,7 @@ class Link:
         self._battery, self._battery_at, self._foreign_at = 0.0, -math.inf, -math.inf
 
     def now(self) -> float:
-        if not self._lockstep:
+        if not self.lockstep:
             return time.monotonic()
         return self.state.time if self.state else 0.0
 
@@ -63,7 +63,7 @@ class Link:
             except wire.CorruptPacket:
                 self.corrupt += 1
                 return False
-            if self._lockstep and self.state:
+            if self.lockstep and self.state:
                 now += ticks_between(self.state.tick, state.tick) * TICK_PERIOD
                 state = dataclasses.replace(state, time=now)
             self.state, self.packet = state, packet
@@ -87,3 +87,6 @@ class Link:
         packet = wire.encode_command(command, self.state.variant)
         self._writer.write(packet)
         return packet
+
+    def repeat(self, packet: bytes) -> None:
+        self._writer.write(packet)

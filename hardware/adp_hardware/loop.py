@@ -23,7 +23,7 @@ from adp_core.state import (
 from adp_hardware.bus import Writer
 from adp_hardware.guardian import EXIT_DAMPING, Duty, Guardian
 from adp_hardware.link import Link
-from adp_hardware.progress import Progress
+from adp_hardware.progress import Progress, Timing
 from adp_hardware.switcher import SwitcherWatch
 
 PRIORITY = 50
@@ -48,6 +48,8 @@ class Step:
     events: tuple[Event, ...]
     alarm: Event | None
     """The trip or else the warning in force."""
+    obstacle: str | None
+    """The first thing that the guards find wrong at this moment."""
     latency: float
     """Seconds from taking the state to having sent the command."""
 
@@ -76,7 +78,8 @@ class ControlLoop:
         self._stops: deque[tuple[Request, Reply]] = deque()
         self._velocity: tuple[Velocity | None, float] = (None, 0.0)
         self._guardian_trip: str | None = None
-        self._due, self._steps, self._packet = -math.inf, 0, b""
+        self._due, self._timing = -math.inf, Timing(-math.inf, 0.0, 0.0)
+        self._steps, self._packet = 0, b""
         self._taken_over = False
         self._ending = False
 
@@ -124,7 +127,10 @@ class ControlLoop:
             self._step(state, started)
         elif self._must_damp_now(state, now):
             self._step(state, started)
-        elif fresh and self._progress is not None and self._waited_for(state):
+        elif fresh and self._link.lockstep and now == self._timing.now:
+            # A simulated robot repeats its state while it waits: our answer may have been lost.
+            if self._packet:
+                self._link.repeat(self._packet)
             self._report(state)
         self._beat(state)
 
@@ -166,6 +172,7 @@ class ControlLoop:
         else:
             self._packet = b"" if command is None else self._link.send(command)
         latency = time.perf_counter() - started
+        self._timing = Timing(now, time.time() - latency - self._link.written_at, latency)
 
         self._steps += 1
         self._follow_up(reply)
@@ -181,6 +188,7 @@ class ControlLoop:
                 controller.velocity,
                 controller.events,
                 controller.trip or controller.halt,
+                next((finding.message for finding in controller.guards.findings), None),
                 latency,
             )
         )
@@ -217,10 +225,6 @@ class ControlLoop:
             duty = Duty.DAMPING if self._controller.mode is Mode.DAMP else Duty.RESTING
         self._guardian.beat(duty, state.variant)
 
-    def _waited_for(self, state: RobotState) -> bool:
-        """Whether this repeats the last step's state, as a simulated robot does while it waits."""
-        return abs(self._due - self._period - state.time) < TICK_PERIOD / 100
-
     def _report(self, state: RobotState) -> None:
         if self._progress is None:
             return
@@ -235,6 +239,7 @@ class ControlLoop:
             events=self._controller.events,
             heard=velocity if young else None,
             request_waiting=bool(self._requests or self._stops),
+            timing=self._timing,
         )
         self._progress.write(progress.encode())
 

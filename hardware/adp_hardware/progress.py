@@ -2,12 +2,23 @@
 
 import json
 from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 from unitree_sdk2py.idl.std_msgs.msg.dds_ import String_
 
 from adp_core.state import Event, Mode, Velocity
 
 PROGRESS_TOPIC = "rt/adp/progress"
+
+
+class Timing(NamedTuple):
+    """Of one control step, in seconds."""
+
+    now: float
+    age: float
+    """From the writing of the state to its taking, if one clock serves both ends."""
+    latency: float
+    """From taking the state to having sent the command."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,7 @@ class Progress:
     heard: Velocity | None
     """The latest `cmd_vel`, unless it is getting old."""
     request_waiting: bool
+    timing: Timing
 
     def encode(self) -> bytes:
         fields = {**vars(self), "mode": self.mode.value, "events": list(map(astuple, self.events))}
@@ -38,6 +50,7 @@ class Progress:
             mode=Mode(fields["mode"]),
             velocity=tuple(fields["velocity"]),
             events=tuple(Event(*event) for event in fields["events"]),
+            timing=Timing(*fields["timing"]),
             heard=fields["heard"] and tuple(fields["heard"]),
         )
         return cls(**fields)

@@ -176,12 +176,12 @@ def decode_state(packet: bytes, time: float, battery: float | None = None) -> Ro
         winding_temperature=temperatures[:, 1],
         motor_fault=motors["motorstate"].copy(),
         variant=int(record["mode_machine"]),
-        remote=_decode_remote(record["remote"].tobytes()),
+        remote=decode_remote(record["remote"].tobytes()),
         battery=battery,
     )
 
 
-def _decode_remote(data: bytes) -> Remote | None:
+def decode_remote(data: bytes) -> Remote | None:
     if not any(data):
         return None
     _, buttons, lx, rx, _, _, ly = _REMOTE.unpack(data)

@@ -1,0 +1,132 @@
+"""Rehearse faults against the real node, with a simulated G1 on loopback.
+
+Each drill starts the node as robot:=real does, brings the robot to a walk over DDS in real time,
+lets something go wrong, and reports the reaction and its time as the robot saw them. Run it on an
+idle machine.
+"""
+
+import argparse
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from adp_core.errors import AdpError
+
+if TYPE_CHECKING:
+    from adp_control.drills.catalogue import Drill
+    from adp_control.drills.rig import Rig
+
+_DOMAIN = 2
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="DRILL", help="default: all")
+    parser.add_argument("--policy", type=Path, help="default: the shipped policy")
+    parser.add_argument("--repeat", type=int, default=1, help="times to play each drill")
+    parser.add_argument(
+        "--domain", type=int, default=_DOMAIN, help="the SDK's DDS domain (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=1.0,
+        help="stretch timeouts and deadlines by this factor, on a slow machine",
+    )
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--list", action="store_true", help="name the drills")
+    instead.add_argument(
+        "--without-guards",
+        action="store_true",
+        help="take each drill's guard out; passes if every drill then fails",
+    )
+    instead.add_argument(
+        "--latency",
+        type=int,
+        metavar="SECONDS",
+        help="time the node's loop, and a plain one on the SDK's codec, for this long each",
+    )
+    instead.add_argument(
+        "--soak", type=int, metavar="MINUTES", help="walk with pushes; no guard may act"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON, with passed and drills")
+
+
+def run(args: argparse.Namespace) -> int:
+    from adp_control.drills.catalogue import DRILLS
+    from adp_control.drills.rig import open_rig
+    from adp_core.policy import Policy
+
+    if unknown := [name for name in args.names if name not in DRILLS]:
+        raise AdpError(f"there is no drill '{unknown[0]}'. The drills: {', '.join(DRILLS)}")
+    for name, most in (("repeat", 1000), ("patience", 500), ("latency", 3600), ("soak", 1440)):
+        if (value := getattr(args, name)) is not None and not 1 <= value <= most:
+            raise AdpError(f"--{name} must be from 1 to {most}")
+    drills = [DRILLS[name] for name in args.names or DRILLS]
+    if args.without_guards and not (drills := [drill for drill in drills if drill.guard]):
+        raise AdpError("none of these drills has a guard to take out")
+    if args.list:
+        guards = {drill.name: drill.guard for drill in drills}
+        lines = (f"{name:<24}{guard or ''}" for name, guard in guards.items())
+        print(json.dumps(guards) if args.json else "\n".join(lines))
+        return 0
+
+    policy = Policy.load(args.policy)
+    with open_rig(policy, args.domain, args.patience) as rig:
+        report = _measure(rig, args) if args.latency or args.soak else _drill(rig, drills, args)
+    report |= {"policy_sha256": policy.sha256, "realtime_priority": rig.realtime_priority}
+    if args.json:
+        print(json.dumps(report))
+    else:
+        _print(report)
+    return 0 if report["passed"] else 1
+
+
+def _measure(rig: "Rig", args: argparse.Namespace) -> dict[str, Any]:
+    from tqdm import tqdm
+
+    from adp_control.drills.latency import measure_latency
+    from adp_control.drills.soak import soak
+
+    with tqdm(
+        total=2 * args.latency if args.latency else 60 * args.soak, unit="s", disable=None
+    ) as bar:
+        if args.latency:
+            return measure_latency(rig, args.latency, bar.update)
+        return soak(rig, 60 * args.soak, bar.update)
+
+
+def _drill(rig: "Rig", drills: list["Drill"], args: argparse.Namespace) -> dict[str, Any]:
+    from tqdm import tqdm
+
+    from adp_control.drills.runner import NOT_BEGUN, run_drill
+
+    queue = [drill for drill in drills for _ in range(args.repeat)]
+    results = [
+        run_drill(rig, drill, args.without_guards)
+        for drill in tqdm(queue, unit="drill", disable=None)
+    ]
+    return {
+        "passed": all(r.reaction != NOT_BEGUN and r.passed != args.without_guards for r in results),
+        "without_guards": args.without_guards,
+        "patience": args.patience,
+        "drills": list(map(dataclasses.asdict, results)),
+    }
+
+
+def _print(report: dict[str, Any]) -> None:
+    import yaml
+
+    if "drills" in report:
+        print(f"{'drill':<24}{'guard':<16}{'expected':<10}{'seen':<10}{'ms':>8}{'limit':>8}")
+        for drill in report["drills"]:
+            timed = drill["time_ms"] is not None
+            times = f"{drill['time_ms']:>8.1f}{drill['deadline_ms']:>8.0f}" if timed else " " * 16
+            print(
+                f"{drill['name']:<24}{drill['guard'] or '':<16}{drill['expected']:<10}"
+                f"{drill['reaction']:<10}{times}  {'ok' if drill['passed'] else 'failed: '}"
+                f"{drill['problem'] or ''}"
+            )
+    else:
+        print(yaml.safe_dump(report, sort_keys=False, default_flow_style=None), end="")
+    print("PASSED" if report["passed"] else "FAILED")

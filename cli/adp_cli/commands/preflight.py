@@ -1,0 +1,37 @@
+"""Check a robot before it is taken over. Listens only, and sends no motor command."""
+
+import argparse
+import dataclasses
+import json
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--interface", required=True, help="the one with the robot's cable, or lo for the bridge"
+    )
+    parser.add_argument("--domain", type=int, help="the SDK's DDS domain (default: the robot's, 0)")
+    parser.add_argument("--policy", type=Path, help="default: the shipped policy")
+    parser.add_argument("--config", type=Path, help="the file that config:= will get")
+    parser.add_argument("--json", action="store_true", help="print JSON with passed and checks")
+
+
+def run(args: argparse.Namespace) -> int:
+    from adp_core.control_settings import load_control_settings
+    from adp_core.policy import Policy
+    from adp_hardware import host, preflight
+    from adp_hardware.bus import Bus
+    from adp_hardware.switcher import Switcher
+
+    domain = host.ROBOT_DOMAIN if args.domain is None else args.domain
+    policy, settings = Policy.load(args.policy), load_control_settings(args.config, real=True)
+    checks = preflight.check_host(args.interface)
+    if preflight.passed(checks):
+        heard = preflight.listen(Bus(args.interface, domain), Switcher())
+        checks += preflight.judge(heard, policy, settings)
+    passed = preflight.passed(checks)
+    if args.json:
+        print(json.dumps({"passed": passed, "checks": list(map(dataclasses.asdict, checks))}))
+    else:
+        print(*checks, "PASSED" if passed else "FAILED", sep="\n")
+    return 0 if passed else 1

@@ -1,0 +1,121 @@
+"""The launch arguments, which are also the nodes' parameters, and the processes that they give."""
+
+import difflib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pydantic
+from pydantic import Field
+
+from adp_core.errors import AdpError
+from adp_core.settings import Settings
+from adp_hardware.host import LOOPBACK, MAX_DOMAIN, ROBOT_DOMAIN
+
+PACKAGE = "adp_control"
+SIM_DOMAIN = 1
+DRILL_NAMESPACE = "adp_drill"
+
+
+class Arguments(Settings):
+    """An empty text stands for an argument that is not given."""
+
+    robot: Literal["sim", "real"] = "sim"
+    """sim starts the node and a simulated G1. real starts the node alone, after preflight."""
+    interface: str = ""
+    """Network interface with the robot's cable. robot:=real needs it. A simulation uses lo."""
+    domain: int = Field(SIM_DOMAIN, ge=0, le=MAX_DOMAIN)
+    """The SDK's DDS domain, not ROS's: by default 0 for robot:=real and 1 for a simulation."""
+    policy: str = ""
+    """Policy file. The default is the one that ships with ADP."""
+    config: str = ""
+    """YAML file with the controller's settings, read over the defaults of this kind of robot."""
+    scenario: str = ""
+    """Scenario to play on the simulated G1: a YAML file, or the name of a shipped one."""
+    log_dir: str = ""
+    """Folder for this run's log."""
+    viewer: bool = False
+    """Open MuJoCo's viewer, to drive the simulated G1 from the keyboard and to shove it."""
+    realtime: bool = False
+    """Let the simulated G1 run on whether or not the node keeps up. By default it waits."""
+    faults: str = ""
+    """YAML file, or the name of a shipped one, that makes the simulated G1 misbehave. Real time."""
+    node: bool = True
+    """With false, only the simulated G1 starts, in real time: for a rehearsal or another client."""
+    namespace: str = ""
+    """ROS namespace of the nodes."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _default_domain(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"domain": ROBOT_DOMAIN, **given} if given.get("robot") == "real" else given
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "Arguments":
+        if self.robot == "real":
+            if not self.interface:
+                raise ValueError("robot:=real needs interface:=, the one with the robot's cable")
+            for name in ("scenario", "viewer", "faults", "node"):
+                if getattr(self, name) != Arguments.model_fields[name].default:
+                    raise ValueError(f"{name}:= is for a simulation, and refused with robot:=real")
+        elif self.interface not in ("", LOOPBACK):
+            raise ValueError(f"a simulation runs on {LOOPBACK} only. For a robot, add robot:=real")
+        elif self.domain == ROBOT_DOMAIN:
+            raise ValueError(
+                f"a simulation may not use domain {ROBOT_DOMAIN}, which is the robot's"
+            )
+        elif self.scenario and not self.node:
+            raise ValueError("scenario:= needs the node")
+        if not re.fullmatch(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", self.namespace, re.ASCII):
+            raise ValueError(f"namespace '{self.namespace}' is not a valid ROS name")
+        return self
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> "Arguments":
+        for name in given:
+            if name not in cls.model_fields:
+                near = difflib.get_close_matches(name, cls.model_fields, n=1)
+                hint = f"Did you mean {near[0]}?" if near else f"Try: {', '.join(cls.model_fields)}"
+                raise AdpError(f"unknown launch argument '{name}'. {hint}")
+        try:
+            return cls.model_validate({name: v for name, v in given.items() if v != ""})
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            place = "".join(f"{name}:={given[str(name)]}: " for name in problem["loc"])
+            raise AdpError(place + problem["msg"].removeprefix("Value error, ")) from None
+
+    @classmethod
+    def default_text(cls, name: str) -> str:
+        """As a user would type it. That of `domain` is empty, since it depends on `robot`."""
+        return "" if name == "domain" else str(cls.model_fields[name].default).lower()
+
+    @property
+    def lockstep(self) -> bool:
+        """Whether the simulated robot waits for the node, whose clock is then the robot's tick."""
+        return self.robot == "sim" and self.node and not (self.realtime or self.faults)
+
+    @property
+    def sim_prefix(self) -> str:
+        """Where a bridge reaches its own node. A real robot's node never listens there."""
+        return f"_sim_{self.domain}"
+
+
+@dataclass(frozen=True)
+class Process:
+    executable: str
+    """In the ament package, and a module of this one."""
+    ros_arguments: list[str]
+
+
+def processes(arguments: Arguments) -> list[Process]:
+    """What to start. The run ends when any of them does."""
+    flags = []
+    for name, value in arguments.model_dump(exclude={"namespace"}).items():
+        if value != "":
+            flags += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    if arguments.namespace:
+        flags += ["-r", f"__ns:=/{arguments.namespace.lstrip('/')}"]
+    wanted = {"control_node": arguments.node, "bridge_node": arguments.robot == "sim"}
+    return [Process(executable, flags) for executable, starts in wanted.items() if starts]

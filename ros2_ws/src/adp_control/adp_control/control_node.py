@@ -1,0 +1,140 @@
+"""The control node. It cannot tell the bridge from a robot: both speak the vendor's protocol."""
+
+import contextlib
+import gc
+import os
+import sys
+from pathlib import Path
+
+from rclpy.node import Node
+
+from adp_control import ros
+from adp_control.arguments import Arguments
+from adp_control.console import Console
+from adp_control.interface import Interface
+from adp_control.status import describe
+from adp_core import teleop
+from adp_core.control_settings import ControlSettings, load_control_settings
+from adp_core.controller import Controller
+from adp_core.errors import AdpError
+from adp_core.policy import Policy
+from adp_core.state import Request
+from adp_hardware import host, loop, preflight
+from adp_hardware.bus import Bus
+from adp_hardware.guardian import Guardian
+from adp_hardware.link import Link
+from adp_hardware.progress import PROGRESS_TOPIC
+from adp_hardware.switcher import Switcher, SwitcherWatch
+
+NAME = "adp_control"
+LOCKSTEP_HEARTBEAT = 30.0
+"""Seconds. A simulated robot that waits for the node is in no danger while the node is slow."""
+_SWITCH_INTERVAL = 1e-4
+"""Seconds that the control thread may have to wait for Python's lock."""
+
+
+def main() -> int:
+    return ros.run(_run, NAME)
+
+
+def _configure(on_network: bool = False) -> tuple[Node, Arguments, ControlSettings]:
+    node = ros.open_node(NAME, on_network=on_network)
+    arguments = ros.declare_arguments(node)
+    real, path = arguments.robot == "real", arguments.config or None
+    overrides = ros.declare_settings(node, load_control_settings(path, real))
+    settings = load_control_settings(path, real, overrides)
+    if settings.disabled_guards and arguments.interface not in ("", host.LOOPBACK):
+        raise AdpError(
+            f"disabled_guards is refused on {arguments.interface}: it is for simulations"
+        )
+    if real and settings.ros_on_network and not on_network:
+        # Parameters can be read only once ROS runs, and its reach is fixed when it starts.
+        ros.close_node(node)
+        return _configure(on_network=True)
+    return node, arguments, settings
+
+
+def _run() -> int:
+    node, arguments, settings = _configure()
+    policy = Policy.load(arguments.policy or None)
+    interface, lockstep = arguments.interface or host.LOOPBACK, arguments.lockstep
+    with contextlib.ExitStack() as stack:
+        stack.callback(ros.close_node, node)
+        stack.enter_context(host.claim("control node", arguments.domain))
+        bus = Bus(interface, arguments.domain)
+        console = stack.enter_context(contextlib.closing(Console(NAME)))
+        # The SDK prints whenever a service is slow. The console does not write through this.
+        stack.enter_context(
+            contextlib.redirect_stdout(stack.enter_context(Path(os.devnull).open("w")))
+        )
+        guardian = Guardian(
+            interface,
+            arguments.domain,
+            timeout=LOCKSTEP_HEARTBEAT if lockstep else settings.limits.heartbeat_timeout,
+            read_stop=not lockstep and "stop_button" not in settings.disabled_guards,
+            realtime=not lockstep,
+        )
+        stack.callback(guardian.close)
+        switcher = None if lockstep else Switcher()
+        guardian.wait_until_ready()
+
+        watch = None
+        if switcher is not None:
+            name = _preflight(bus, switcher, policy, settings, console, arguments)
+            watch = SwitcherWatch(switcher, name, lambda event: console.say(describe(event)))
+
+        link = Link(bus, lockstep)
+        face = Interface(node, console, lambda: {"corrupt states": str(link.corrupt)})
+        control = loop.ControlLoop(
+            Controller(policy, settings),
+            link,
+            guardian,
+            face.observe,
+            progress=bus.writer(PROGRESS_TOPIC) if arguments.robot == "sim" else None,
+            switcher=watch,
+        )
+        face.accept(control, "~", "cmd_vel")
+        if arguments.robot == "sim":
+            face.accept(control, arguments.sim_prefix, f"{arguments.sim_prefix}/cmd_vel")
+        ros.on_stop_signal(control.stop)
+        stack.enter_context(ros.spinning(node, control.stop))
+        _prepare_for_real_time(console, lockstep)
+        chords = ", ".join(f"{r.value} {teleop.chord_name(r)}" for r in Request)
+        console.say(f"ready, and waiting for the operator. Remote: {chords}")
+        control.run()
+    return 0
+
+
+def _preflight(
+    bus: Bus,
+    switcher: Switcher,
+    policy: Policy,
+    settings: ControlSettings,
+    console: Console,
+    arguments: Arguments,
+) -> str | None:
+    """Refuse a real robot that fails its checks. Returns what the switcher said."""
+    if arguments.robot == "sim":
+        return None
+    heard = preflight.listen(bus, switcher)
+    checks = preflight.check_host(bus.interface) + preflight.judge(heard, policy, settings)
+    console.say("\n".join(map(str, checks)))
+    if not preflight.passed(checks):
+        raise AdpError("preflight failed, and nothing was sent to the robot")
+    return heard.builtin_controller
+
+
+def _prepare_for_real_time(console: Console, lockstep: bool) -> None:
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    # A full collection of all that the imports left would outlast several control steps.
+    gc.collect()
+    gc.freeze()
+    if not lockstep and not host.raise_priority(loop.PRIORITY):
+        console.say(
+            "real-time priority is not allowed, so other programs can delay a step and trip a "
+            "guard. Add '$USER - rtprio 70' to /etc/security/limits.conf and log in again"
+        )
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,265 @@
+"""Every drill: where it begins, what goes wrong, and what the robot must see happen."""
+
+import functools
+import os
+import resource
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from adp_control import launcher
+from adp_control.drills.rig import FORWARD, Activity, Rig
+from adp_core import teleop
+from adp_core.control_settings import GuardName
+from adp_core.state import TICK_WRAP, Button, Request
+from adp_sim.faults import HEALTHY, Faults
+from adp_sim.gantry import GantryAction
+from adp_sim.push import Push
+
+Action = Callable[[Rig], object]
+
+DEAD_DEADLINE = 0.06
+"""Seconds from a dead node or state stream to damping at the motors."""
+STOP_DEADLINE = 0.025
+"""Seconds from the remote's stop button to damping at the motors."""
+
+KNEE, ANKLE, ELBOW = "left_knee_joint", "right_ankle_roll_joint", "left_elbow_joint"
+_NO_HURRY = {"heartbeat_timeout": 20.0, "state_timeout": 20.0}
+"""Limits that keep other guards from answering first."""
+
+
+@dataclass(frozen=True)
+class Drill:
+    name: str
+    guard: GuardName | None
+    """The guard that must answer. None if the drill shows that nothing must change."""
+    act: Action
+    """The time to the reaction counts from its end."""
+    deadline: float
+    """Seconds. For `keep`, how long the robot is watched."""
+    expect: Literal["damp", "halt", "keep", "stand"] = "damp"
+    """`halt` is to stop and keep the balance. `keep` is to go on as at `stage`."""
+    stage: Activity = "walk"
+    mend: Action | None = None
+    """Undoes the fault, after which a damped robot must stay damped."""
+    says: str | None = None
+    """What the terminal must show, if not the name of the guard."""
+    faults: Faults = HEALTHY
+    """Those that the robot has from the start."""
+    limits: dict[str, float] = field(default_factory=dict)
+    fresh_node: bool = False
+    """Whether it leaves the node unfit for another drill."""
+
+
+def _fault(**faults: Any) -> Action:
+    return lambda rig: rig.inject(**faults)
+
+
+def _signal(number: int) -> Action:
+    return lambda rig: rig.node.process.send_signal(number)
+
+
+def _gantry(action: GantryAction) -> Action:
+    return lambda rig: rig.firmware.robot.gantry.do(action)
+
+
+def _hold(buttons: int, sticks: tuple[float, float, float] = FORWARD) -> Action:
+    return lambda rig: rig.hold(buttons, sticks)
+
+
+def _wait(seconds: float) -> Action:
+    return lambda rig: rig.run(seconds)
+
+
+def _press(request: Request, sticks: tuple[float, float, float] = (0, 0, 0)) -> Action:
+    return lambda rig: rig.press(request, sticks)
+
+
+def _all(*actions: Action) -> Action:
+    return lambda rig: [action(rig) for action in actions]
+
+
+def _push(dv: float, direction: float) -> Action:
+    return lambda rig: rig.firmware.robot.push(Push(direction=direction, dv=dv))
+
+
+def _wrap_tick(rig: Rig) -> None:
+    """Brings the wrap half a second near, in jumps small enough to count as advances."""
+    firmware = rig.firmware
+    for _ in range(3):
+        ahead = min((-500 - firmware.state.tick) % TICK_WRAP, TICK_WRAP // 3)
+        rig.inject(tick_offset=(firmware.faults.tick_offset + ahead) % TICK_WRAP)
+        rig.run(0.05)
+
+
+def _kill_guardian(rig: Rig) -> None:
+    for pid in rig.node.children:
+        os.kill(pid, signal.SIGKILL)
+
+
+def _block_terminal(rig: Rig) -> None:
+    rig.node.block_terminal()
+    for _ in range(3):
+        rig.press(Request.RESET, FORWARD)  # Each is refused, with a line for the terminal.
+
+
+def _fill_disk(rig: Rig) -> None:
+    resource.prlimit(rig.node.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+
+
+def _stall_subscriber(rig: Rig) -> None:
+    listener = rig.start(functools.partial(launcher.start, f"{__package__}.listener", []))
+    rig.await_start(listener)
+    listener.process.send_signal(signal.SIGSTOP)
+
+
+def _second_node(rig: Rig) -> None:
+    second = rig.start_node()
+    rig.run(60, lambda: second.closed)
+
+
+def _take_over(rig: Rig) -> None:
+    rig.press(Request.RELEASE)
+    rig.run(5.0 * rig.patience, lambda: "is off" in rig.node.output)
+    rig.insist(Request.STAND, 3.0)
+
+
+def _cut_commands(motors: str) -> Action:
+    cut = _fault(commands_cut=True, without_commands=motors)
+    return _all(cut, _wait(1.5), _fault(commands_cut=False))
+
+
+_STOP = _hold(teleop.CHORDS[Request.DAMP])
+_LET_GO = _hold(0)
+_WAKE = _signal(signal.SIGCONT)
+_FREEZE = _signal(signal.SIGSTOP)
+_BUILTIN = Faults(builtin_controller=True)
+_LIMP = Faults(without_commands="limp")
+
+
+def _broken(name: str, guard: GuardName, deadline: float, **faults: Any) -> Drill:
+    """A fault that must damp, and whose end must change nothing."""
+    healthy = {name: getattr(HEALTHY, name) for name in faults}
+    return Drill(name, guard, _fault(**faults), deadline, mend=_fault(**healthy))
+
+
+def _halts(name: str, guard: GuardName, act: Action, **more: Any) -> Drill:
+    return Drill(name, guard, act, more.pop("deadline", 3.0), "halt", **more)
+
+
+def _keeps(name: str, act: Action, stage: Activity = "walk", **more: Any) -> Drill:
+    return Drill(name, more.pop("guard", None), act, 1.5, "keep", stage, **more)
+
+
+def _exit(name: str, number: int) -> Drill:
+    return Drill(name, "exit", _signal(number), DEAD_DEADLINE, says="mode damp")
+
+
+DRILLS = {
+    drill.name: drill
+    for drill in (
+        Drill("stop_b", "stop_button", _STOP, STOP_DEADLINE, mend=_LET_GO),
+        Drill("stop_select", "stop_button", _hold(Button.SELECT), STOP_DEADLINE, mend=_LET_GO),
+        _broken("states_cut", "stale_state", DEAD_DEADLINE, states_cut=True),
+        _broken("states_corrupt", "stale_state", DEAD_DEADLINE, corruption=1.0),
+        _broken("long_delay", "stale_state", DEAD_DEADLINE + 0.1, delay=0.1),
+        _broken("frozen_tick", "frozen_state", DEAD_DEADLINE, frozen_tick=True),
+        Drill("commands_cut_hold", "not_following", _cut_commands("hold"), DEAD_DEADLINE),
+        Drill("commands_cut_limp", "not_following", _cut_commands("limp"), DEAD_DEADLINE),
+        _broken("imu_nan", "bad_numbers", DEAD_DEADLINE, imu="nan"),
+        _broken("imu_zeros", "bad_numbers", DEAD_DEADLINE, imu="zeros"),
+        _broken("imu_frozen", "imu", 0.25, imu="frozen"),
+        _broken("imu_jump", "imu", DEAD_DEADLINE, imu="jump"),
+        _broken("variant_changes", "variant", DEAD_DEADLINE, variant=4),
+        _broken("encoder_jump", "joint_position", 0.12, position_error={ELBOW: 3.0}),
+        _broken("runaway_joint", "joint_speed", 0.12, speed_error={ELBOW: 90.0}),
+        _broken("leg_motor_fault", "motor_fault", DEAD_DEADLINE, fault_bits={KNEE: 0x200}),
+        _broken("dead_knee", "not_following", 1.0, dead_motors=[KNEE]),
+        _broken("hot_winding", "heat", 0.6, winding_temperature={KNEE: 125}),
+        _broken("hot_casing", "heat", 0.6, casing_temperature={ANKLE: 90}),
+        _broken("empty_battery", "battery", 0.7, battery=3),
+        _broken("foreign_writer", "foreign_writer", DEAD_DEADLINE, foreign_writer=True),
+        Drill("fall", "fall", _all(_gantry("release"), _push(12.0, 180.0)), 1.5),
+        Drill("hoisted_in_walk", "unloaded", _gantry("hoist"), 4.5),
+        Drill("rope_catch", "unloaded", _all(_gantry("catch"), _push(2.0, 0.0)), 4.0),
+        _halts("warm_motor", "heat", _fault(casing_temperature={ANKLE: 78})),
+        _halts("sagging_battery", "battery", _fault(battery=21, battery_sag=1.5), deadline=4.0),
+        _halts("arm_motor_fault", "motor_fault", _fault(fault_bits={ELBOW: 0x200})),
+        _halts("remote_lost", "remote", _fault(remote_lost=True), deadline=4.0),
+        _keeps("tick_wraps", _wrap_tick),
+        _keeps("poor_link", _fault(delay=0.004, jitter=0.004, loss=0.05, corruption=0.02)),
+        _keeps("hard_push", _push(1.0, 90.0)),
+        _keeps("chord_with_stick", _press(Request.STAND, FORWARD), "passive", says="sticks"),
+        _keeps("fault_before_takeover", _all(_STOP, _fault(imu="nan")), "passive"),
+        _keeps(
+            "wrong_variant",
+            _all(_fault(variant=4), _press(Request.STAND)),
+            "passive",
+            guard="variant",
+            says="variant (mode_machine) 4",
+        ),
+        _keeps(
+            "other_writer_first",
+            _all(_fault(foreign_writer=True), _wait(0.3), _press(Request.STAND)),
+            "passive",
+            guard="foreign_writer",
+            says="something else is writing",
+        ),
+        _keeps(
+            "walk_while_hanging",
+            _all(_wait(2.0), _press(Request.WALK)),
+            "stand",
+            guard="unloaded",
+            says="lower the robot",
+        ),
+        Drill(
+            "dead_knee_in_stand",
+            "not_following",
+            _all(_fault(dead_motors=[KNEE]), _wait(0.5), _gantry("lower")),
+            4.0,
+            stage="stand",
+            says=KNEE,
+        ),
+        _keeps("second_node", _second_node, says="another control node"),
+        _keeps("stalled_subscriber", _stall_subscriber),
+        _keeps("blocked_terminal", _block_terminal),
+        _keeps("full_disk", _fill_disk, says="log", fresh_node=True),
+        _halts("guardian_killed", "guardian", _kill_guardian, fresh_node=True),
+        Drill("node_killed", "guardian", _signal(signal.SIGKILL), DEAD_DEADLINE, says="has died"),
+        Drill(
+            "node_killed_limp",
+            "guardian",
+            _signal(signal.SIGKILL),
+            DEAD_DEADLINE,
+            says="has died",
+            faults=_LIMP,
+        ),
+        Drill("node_stopped", "guardian", _FREEZE, DEAD_DEADLINE, mend=_WAKE, says="sign of life"),
+        Drill(
+            "stop_while_node_hangs",
+            "stop_button",
+            _all(_FREEZE, _STOP),
+            STOP_DEADLINE,
+            mend=_all(_LET_GO, _WAKE),
+            says="did not answer the stop",
+            limits=_NO_HURRY,
+        ),
+        Drill(
+            "late_step",
+            "late_step",
+            _all(_FREEZE, lambda rig: rig.run(0.07 * rig.patience), _WAKE),
+            STOP_DEADLINE,
+            limits=_NO_HURRY,
+        ),
+        _exit("ctrl_c", signal.SIGINT),
+        _exit("terminated", signal.SIGTERM),
+        _exit("terminal_closed", signal.SIGHUP),
+        _keeps("killed_before_takeover", _signal(signal.SIGKILL), "passive"),
+        _keeps("exit_before_takeover", _signal(signal.SIGINT), "passive", faults=_BUILTIN),
+        _keeps(
+            "builtin_running", _press(Request.STAND), "passive", says="release it", faults=_BUILTIN
+        ),
+        Drill("takeover", None, _take_over, 0.1, "stand", "passive", faults=_BUILTIN),
+    )
+}

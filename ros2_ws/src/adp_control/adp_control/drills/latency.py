@@ -1,0 +1,62 @@
+"""Times the walking node, with its ROS topics and its log on, and a plain loop beside it."""
+
+import functools
+import json
+from collections.abc import Callable
+
+import numpy as np
+
+from adp_control import launcher
+from adp_control.drills.rig import NotReady, Rig
+from adp_hardware.progress import Timing
+
+TARGET_MS = 1.0
+"""For the 99th percentile of the node's latency."""
+
+
+def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> dict:
+    """Each loop walks the robot for `seconds`. All figures are in milliseconds."""
+
+    def walk() -> None:
+        for _ in range(seconds):
+            rig.run(1.0)
+            on_second()
+        if rig.activity != "walk":
+            raise NotReady(f"the walk ended early:\n{rig.node.output}")
+
+    # Only a node that knows of the simulation reports its timing. It does so after each command.
+    rig.begin(robot="sim")
+    rig.bring_to("walk")
+    ours: list[Timing] = []
+    rig.bridge.on_progress = lambda progress: ours.append(progress.timing)
+    walk()
+    rig.end()
+
+    rig.replace_robot()
+    arguments = [str(rig.policy.path), str(rig.domain)]
+    plain = rig.start(functools.partial(launcher.start, f"{__package__}.plain_loop", arguments))
+    rig.await_start(plain)
+    rig.bring_to("walk")
+    walk()
+    plain.process.terminate()
+    rig.run(30.0, lambda: plain.closed)
+    theirs = json.loads(plain.output.splitlines()[1])[-len(ours) :]
+
+    node = _summary(ours, rig.policy.control_period)
+    return {
+        "passed": node["latency_ms"]["p99"] < TARGET_MS,
+        "node": node,
+        "plain_sdk_loop": _summary(theirs, rig.policy.control_period),
+    }
+
+
+def _summary(timings: list[Timing], period: float) -> dict:
+    now, age, latency = np.array(timings).T
+    series = {"latency_ms": latency, "state_age_ms": age, "jitter_ms": abs(np.diff(now) - period)}
+    return {"steps": len(timings)} | {
+        name: {
+            label: round(float(np.percentile(values, percent)) * 1e3, 3)
+            for label, percent in (("median", 50), ("p99", 99), ("max", 100))
+        }
+        for name, values in series.items()
+    }

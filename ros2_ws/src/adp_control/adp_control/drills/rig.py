@@ -1,0 +1,269 @@
+"""A simulated G1 on its gantry, the node in a process of its own, and an operator's hands."""
+
+import contextlib
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from adp_control import launcher
+from adp_control.arguments import DRILL_NAMESPACE, Arguments, processes
+from adp_core import teleop
+from adp_core.control_settings import Limits
+from adp_core.errors import AdpError
+from adp_core.modes import STAND_STIFFNESS
+from adp_core.policy import Policy
+from adp_core.state import TICK_WRAP, Remote, Request
+from adp_hardware import host
+from adp_sim import bridge
+from adp_sim.conditions import REALISTIC
+from adp_sim.faults import HEALTHY, Faults
+from adp_sim.firmware import Firmware
+from adp_sim.robot import SimRobot
+
+Activity = Literal["passive", "stand", "walk", "damp"]
+FORWARD = (1.0, 0.0, 0.0)
+
+_START_TIMEOUT = 60.0
+_PRESS_TIME = 0.06
+
+
+class NotReady(Exception):
+    """The robot could not be brought to where a drill begins."""
+
+
+class Operator:
+    """Works the remote and the gantry, and sees only what the robot's motors are told.
+
+    `patience` stretches every wait, for a machine too slow for real time.
+    """
+
+    def __init__(self, firmware: Firmware, patience: float = 1.0) -> None:
+        self.firmware, self.patience = firmware, patience
+
+    def step(self) -> None:
+        """Let one physics step pass."""
+        raise NotImplementedError
+
+    def clock(self) -> float:
+        return time.monotonic()
+
+    def run(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
+        """Let time pass. Says whether `until` came true first."""
+        end = self.clock() + seconds
+        while self.clock() < end:
+            self.step()
+            if until():
+                return True
+        return False
+
+    @property
+    def activity(self) -> Activity:
+        command = self.firmware.command
+        if command is None or not self.firmware.accepted:
+            return "passive"
+        if not command.stiffness.any():
+            return "damp"
+        return "stand" if np.array_equal(command.stiffness, STAND_STIFFNESS) else "walk"
+
+    def inject(self, **faults: Any) -> None:
+        self.firmware.inject(self.firmware.faults.but(**faults))
+
+    def hold(self, buttons: int = 0, sticks: tuple[float, float, float] = (0, 0, 0)) -> None:
+        self.firmware.remote = Remote(int(buttons), sticks)
+
+    def press(self, request: Request, sticks: tuple[float, float, float] = (0, 0, 0)) -> None:
+        for buttons in (teleop.CHORDS[request], 0):
+            self.hold(buttons, sticks)
+            self.run(_PRESS_TIME * self.patience)
+
+    def insist(self, request: Request, seconds: float) -> None:
+        """Ask until the robot does it."""
+        end = self.clock() + seconds * self.patience
+        while self.activity != request.value:
+            if self.clock() > end:
+                raise NotReady(f"the robot did not {request.value}")
+            self.press(request)
+            self.run(0.2, lambda: self.activity == request.value)
+
+    def bring_to(self, stage: Activity) -> None:
+        """From passive and hanging. Stand leaves the robot hanging, and walk has it on its way."""
+        gantry = self.firmware.robot.gantry
+        if stage != "passive":
+            self.insist(Request.STAND, 3.0)
+        if stage == "walk":
+            gantry.do("lower")
+            self.run(1.5)
+            self.insist(Request.WALK, 5.0)
+            gantry.do("slacken")
+            self.run(0.5)
+            self.hold(sticks=FORWARD)
+            self.run(1.5)
+
+
+class NodeProcess:
+    """A process whose terminal is a pipe to us."""
+
+    def __init__(self, start: Callable[..., subprocess.Popen]) -> None:
+        self._pipe, theirs = os.pipe()
+        os.set_blocking(self._pipe, False)
+        self.process = start(stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        self.output = ""
+        self.blocked = self.closed = False
+        """Whether we have stopped reading, and whether it and its guardian have both ended."""
+
+    def read(self) -> None:
+        if not self.blocked:
+            with contextlib.suppress(BlockingIOError):
+                data = os.read(self._pipe, 1 << 16)
+                self.output += data.decode(errors="replace")
+                self.closed = not data
+
+    def block_terminal(self) -> None:
+        self.blocked = True
+        filler = os.open(f"/proc/self/fd/{self._pipe}", os.O_WRONLY | os.O_NONBLOCK)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                os.write(filler, b"\n" * 16)
+        os.close(filler)
+
+    @property
+    def children(self) -> list[int]:
+        pid = self.process.pid
+        return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        os.close(self._pipe)
+
+
+class Rig(Operator):
+    """Owns this process's only DDS domain, on loopback. Make it with `open_rig`."""
+
+    def __init__(self, policy: Policy, domain: int, patience: float, folder: Path) -> None:
+        self.policy, self.domain, self.folder = policy, domain, folder
+        self._seed = 0
+        super().__init__(self._new_firmware(HEALTHY), patience)
+        self.bridge = bridge.Bridge(self.firmware, domain)
+        self.bridge.serve_switcher()
+        self.realtime_priority = host.raise_priority(bridge.PRIORITY)
+        self.nodes: list[NodeProcess] = []
+        """The node first, then any other process of the present drill."""
+        self._configuration: object = None
+
+    @property
+    def node(self) -> NodeProcess:
+        return self.nodes[0]
+
+    def step(self) -> None:
+        self.bridge.step()
+        for node in self.nodes:
+            node.read()
+
+    def said(self, text: str) -> bool:
+        return any(text in node.output for node in self.nodes)
+
+    def begin(
+        self,
+        faults: Faults = HEALTHY,
+        limits: dict[str, float] | None = None,
+        disabled: Sequence[str] = (),
+        robot: str = "real",
+    ) -> None:
+        """A new robot, hanging, and a passive node. One that is still fit is reset and kept."""
+        configuration = (faults, limits or {}, tuple(disabled), robot)
+        reused = configuration == self._configuration and self._reset_node()
+        if not reused:
+            self.end()
+        self.replace_robot(faults)
+        if reused:
+            self.run(0.7)
+            self.node.output = ""
+            return
+        self._configuration = configuration
+        self._write_config(limits or {}, disabled)
+        self.await_start(self.start_node(robot))
+
+    def replace_robot(self, faults: Faults = HEALTHY) -> None:
+        faults = faults.but(tick_offset=(self.firmware.state.tick + 2) % TICK_WRAP)
+        self.firmware = self.bridge.firmware = self._new_firmware(faults)
+
+    def start_node(self, robot: str = "real") -> NodeProcess:
+        arguments = Arguments.parse(
+            {
+                "robot": robot,
+                "interface": host.LOOPBACK,
+                "domain": self.domain,
+                "policy": str(self.policy.path),
+                "config": str(self.folder / "config.yaml"),
+                "log_dir": str(self.folder),
+                "realtime": True,
+                "namespace": DRILL_NAMESPACE,
+            }
+        )
+        return self.start(lambda **options: launcher.start_node(processes(arguments)[0], **options))
+
+    def start(self, start: Callable[..., subprocess.Popen]) -> NodeProcess:
+        self.nodes.append(NodeProcess(start))
+        return self.nodes[-1]
+
+    def await_start(self, node: NodeProcess) -> None:
+        self.run(_START_TIMEOUT, lambda: "ready" in node.output or node.closed)
+        if "ready" not in node.output:
+            raise NotReady(f"the node did not start:\n{node.output}")
+        self.run(0.2)
+
+    def end(self) -> None:
+        """Kill what was started, and wait until the guardian has done its work and left."""
+        for node in self.nodes:
+            node.blocked = False
+            node.process.kill()
+        self.run(_START_TIMEOUT, lambda: all(node.closed for node in self.nodes))
+        while self.nodes:
+            self.nodes.pop().close()
+        self._configuration = None
+
+    def _reset_node(self) -> bool:
+        node = self.node
+        if len(self.nodes) > 1 or node.blocked or node.process.poll() is not None:
+            return False
+        self.firmware.inject(HEALTHY.but(tick_offset=self.firmware.faults.tick_offset))
+        self.press(Request.DAMP)
+        node.output = ""
+        self.press(Request.RESET)
+        return "mode passive" in node.output and "guardian" not in node.output
+
+    def _new_firmware(self, faults: Faults) -> Firmware:
+        self._seed += 1
+        # The link brings its own delay.
+        conditions = REALISTIC.but(delay=0.0, variant=self.policy.variants[0])
+        robot = SimRobot(conditions, seed=self._seed, pose=self.policy.default_pose, hanging=True)
+        return Firmware(robot, faults, self._seed)
+
+    def _write_config(self, limits: dict[str, float], disabled: Sequence[str]) -> None:
+        defaults = Limits()
+        waits = ("state_timeout", "step_delay", "heartbeat_timeout")
+        stretched = {name: getattr(defaults, name) * self.patience for name in waits}
+        stretched["least_state_rate"] = max(1.0, defaults.least_state_rate / self.patience)
+        config = {"ramp_time": 1.0, "limits": stretched | limits, "disabled_guards": disabled}
+        (self.folder / "config.yaml").write_text(json.dumps(config))
+
+
+@contextlib.contextmanager
+def open_rig(policy: Policy, domain: int, patience: float = 1.0) -> Iterator[Rig]:
+    with tempfile.TemporaryDirectory(prefix="adp-drill-") as folder:
+        rig = Rig(policy, domain, patience, Path(folder))
+        try:
+            yield rig
+        except NotReady as error:
+            raise AdpError(str(error)) from None
+        finally:
+            rig.end()

@@ -1,0 +1,125 @@
+"""Plays a drill and judges it by what the simulated robot saw."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from adp_control.drills.catalogue import Drill
+from adp_control.drills.rig import NotReady, Rig
+
+NOT_BEGUN = "not begun"
+STAYS = 0.5
+"""Seconds for which a damped robot is watched after its fault is mended."""
+HALTED_SPEED = 0.15
+"""m/s, as a mean over `_SPEED_WINDOW`. The drills walk at 0.5 m/s."""
+_SPEED_WINDOW = 0.6
+_GRACE = 0.5
+"""Seconds past the deadline for which a late reaction is still timed."""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    guard: str | None
+    expected: str
+    reaction: str
+    time_ms: float | None
+    deadline_ms: float
+    passed: bool
+    problem: str | None
+
+
+def run_drill(rig: Rig, drill: Drill, without_guard: bool = False) -> Result:
+    try:
+        rig.begin(
+            drill.faults, drill.limits, [drill.guard] if without_guard and drill.guard else []
+        )
+        rig.bring_to(drill.stage)
+        return play(rig, drill)
+    except NotReady as error:
+        said = rig.node.output.strip().rpartition("\n")[2]
+        return _result(rig, drill, NOT_BEGUN, None, f"{error} ({said})")
+    finally:
+        if drill.fresh_node:
+            rig.end()
+
+
+def play(rig: Rig, drill: Drill) -> Result:
+    """From the drill's stage on."""
+    if rig.activity != drill.stage:
+        raise NotReady(f"the robot left {drill.stage} before the drill")
+    drill.act(rig)
+    watch = {"keep": _watch_keep, "halt": _watch_halt}.get(drill.expect, _watch_change)
+    reaction, seconds, problem = watch(rig, drill)
+    if seconds is not None and seconds > drill.deadline * rig.patience:
+        problem = problem or "too late"
+    if (
+        not problem
+        and (says := _words(drill))
+        and not rig.run(2.0 * rig.patience, lambda: rig.said(says))
+    ):
+        problem = f"the terminal does not say '{says}'"
+    return _result(rig, drill, reaction, seconds, problem)
+
+
+def _words(drill: Drill) -> str | None:
+    opening = {"damp": "DAMPED by", "halt": "WARNING"}.get(drill.expect)
+    return drill.says or (opening and f"{opening} {drill.guard}")
+
+
+def _result(
+    rig: Rig, drill: Drill, reaction: str, seconds: float | None, problem: str | None
+) -> Result:
+    return Result(
+        drill.name,
+        drill.guard,
+        drill.stage if drill.expect == "keep" else drill.expect,
+        reaction,
+        None if seconds is None else round(seconds * 1e3, 1),
+        round(drill.deadline * rig.patience * 1e3, 1),
+        problem is None,
+        problem,
+    )
+
+
+_Seen = tuple[str, float | None, str | None]
+"""The reaction, the seconds that it took, and what is wrong with it."""
+
+
+def _watch_change(rig: Rig, drill: Drill) -> _Seen:
+    start = rig.clock()
+    if not rig.run(drill.deadline * rig.patience + _GRACE, lambda: rig.activity == drill.expect):
+        return rig.activity, None, f"no {drill.expect}"
+    seconds = rig.clock() - start
+    if drill.mend is not None:
+        drill.mend(rig)
+    if rig.run(STAYS, lambda: rig.activity != drill.expect):
+        return drill.expect, seconds, f"it went on to {rig.activity}"
+    return drill.expect, seconds, None
+
+
+def _watch_keep(rig: Rig, drill: Drill) -> _Seen:
+    if rig.run(drill.deadline, lambda: rig.activity != drill.stage):
+        return rig.activity, None, f"it left {drill.stage}"
+    if drill.stage == "passive" and rig.firmware.ignored:
+        return "commands", None, "something was written to the robot"
+    return drill.stage, None, "it fell" if rig.firmware.robot.fall() else None
+
+
+def _watch_halt(rig: Rig, drill: Drill) -> _Seen:
+    robot, start = rig.firmware.robot, rig.clock()
+    track: deque[tuple[float, list[float]]] = deque()
+
+    def halted() -> bool:
+        track.append((robot.time, robot.position[:2].tolist()))
+        if robot.time - track[0][0] < _SPEED_WINDOW:
+            return False
+        return math.dist(track.popleft()[1], track[-1][1]) < HALTED_SPEED * _SPEED_WINDOW
+
+    stopped = rig.run(drill.deadline * rig.patience, lambda: rig.activity != "walk" or halted())
+    seconds = rig.clock() - start
+    if not stopped:
+        return "walk", None, "it walks on"
+    if rig.run(STAYS, lambda: rig.activity != "walk" or robot.fall()):
+        return rig.activity, seconds, "it did not keep its balance"
+    return "halt", seconds, None

@@ -1,0 +1,63 @@
+"""Runs the list of processes without the `ros2` tool."""
+
+import ctypes
+import signal
+import subprocess
+import sys
+import time
+from typing import Any
+
+from adp_control.arguments import PACKAGE, Arguments, Process, processes
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PATIENCE = 20.0
+"""Seconds that a process gets to end, before it is killed."""
+_SET_PARENT_DEATH_SIGNAL = 1
+
+
+def start(module: str, arguments: list[str], **options: Any) -> subprocess.Popen:
+    """Start a process that is asked to end when this one does, even if this one is killed."""
+    prctl = ctypes.CDLL(None).prctl
+    return subprocess.Popen(
+        [sys.executable, "-m", module, *arguments],
+        preexec_fn=lambda: prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM)),
+        **options,
+    )
+
+
+def start_node(process: Process, **options: Any) -> subprocess.Popen:
+    return start(
+        f"{PACKAGE}.{process.executable}", ["--ros-args", *process.ros_arguments], **options
+    )
+
+
+def stop(child: subprocess.Popen) -> None:
+    child.terminate()
+    child.send_signal(signal.SIGCONT)
+    try:
+        child.wait(_PATIENCE)
+    except subprocess.TimeoutExpired:
+        child.kill()
+        child.wait()
+
+
+def launch(arguments: Arguments) -> int:
+    """Run until a process ends or a signal comes. The exit status is that of the first failure."""
+    signals: list[int] = []
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda received, _: signals.append(received))
+    children = []
+    try:
+        children += map(start_node, processes(arguments))
+        while not signals and all(child.poll() is None for child in children):
+            time.sleep(0.05)
+        first = [child for child in children if child.poll() is not None]
+    finally:
+        # The node goes first, while the simulated robot can still show that it damps.
+        for child in children:
+            stop(child)
+    statuses = [child.returncode for child in first + children]
+    if signals:
+        # Whoever a signal reaches before it is ready for one has done nothing wrong.
+        statuses = [status for status in statuses if status > 0]
+    return next((status if status > 0 else 128 - status for status in statuses if status), 0)

@@ -1,0 +1,78 @@
+"""The ways in which the bridge's robot can misbehave."""
+
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field
+
+from adp_core import g1
+from adp_core.settings import Settings
+from adp_core.state import TICK_WRAP
+
+
+def _known_joint(name: str) -> str:
+    if name not in g1.JOINT_NAMES:
+        raise ValueError(f"'{name}' is none of {', '.join(g1.JOINT_NAMES)}")
+    return name
+
+
+_Joint = Annotated[str, pydantic.AfterValidator(_known_joint)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Celsius = Annotated[float, Field(ge=-40, le=300)]
+_Error = Annotated[float, Field(ge=-1000, le=1000)]
+
+
+class Faults(Settings):
+    """The defaults are a healthy robot whose built-in controller is off."""
+
+    version: Literal[1] = 1
+    start: float = Field(0.0, ge=0)
+    """Seconds for which the robot is healthy first."""
+
+    delay: float = Field(0.0, ge=0, le=5)
+    """Seconds that a packet takes, each way."""
+    jitter: float = Field(0.0, ge=0, le=5)
+    """Up to this many seconds more, at random. Packets stay in order."""
+    loss: _Share = 0.0
+    """Share of the packets that are lost, each way."""
+    corruption: _Share = 0.0
+    """Share of the packets that get a wrong bit, each way."""
+    states_cut: bool = False
+    commands_cut: bool = False
+    without_commands: Literal["hold", "limp"] = "hold"
+    """What the motors do when commands stop. Which a real G1 does is not known."""
+
+    frozen_tick: bool = False
+    tick_offset: int = Field(0, ge=0, lt=TICK_WRAP)
+    """Added to the tick, to bring its wrap near."""
+    imu: Literal["healthy", "nan", "zeros", "frozen", "jump"] = "healthy"
+
+    casing_temperature: dict[_Joint, _Celsius] = Field({})
+    winding_temperature: dict[_Joint, _Celsius] = Field({})
+    dead_motors: tuple[_Joint, ...] = ()
+    """They give no torque, and report no fault unless `fault_bits` says so."""
+    fault_bits: dict[_Joint, Annotated[int, Field(ge=0, lt=2**32)]] = Field({})
+    position_error: dict[_Joint, _Error] = Field({})
+    """rad added to what a joint reports."""
+    speed_error: dict[_Joint, _Error] = Field({})
+    """rad/s added to what a joint reports."""
+
+    battery: Annotated[float, Field(ge=0, le=100)] | None = 90.0
+    """Charge in percent. Null for a battery that does not report."""
+    battery_sag: float = Field(0.0, ge=0, le=100)
+    """Percent lost in a second."""
+    remote_lost: bool = False
+    variant: Annotated[int, Field(ge=0, le=255)] | None = None
+    """The `mode_machine` to report, if not that of the simulated body."""
+
+    builtin_controller: bool = False
+    """It holds the pose and writes `rt/lowcmd`, until the motion switcher releases it."""
+    switcher_silent: bool = False
+    foreign_writer: bool = False
+    """Another program writes `rt/lowcmd`. The motors ignore it, to show what the node does."""
+
+    def but(self, **changes: Any) -> "Faults":
+        return Faults(**self.model_dump() | changes)
+
+
+HEALTHY = Faults()
