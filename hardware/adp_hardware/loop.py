@@ -116,7 +116,7 @@ class ControlLoop:
 
     def _turn(self) -> None:
         started = time.perf_counter()
-        fresh = self._link.receive()
+        before, fresh = self._link.now(), self._link.receive()
         self._guardian_trip = self._guardian.listen() or self._guardian_trip
         if (state := self._link.state) is None:
             return
@@ -127,7 +127,7 @@ class ControlLoop:
             self._step(state, started)
         elif self._must_damp_now(state, now):
             self._step(state, started)
-        elif fresh and self._link.lockstep and now == self._timing.now:
+        elif fresh and self._link.lockstep and now == before:
             # A simulated robot repeats its state while it waits: our answer may have been lost.
             if self._packet:
                 self._link.repeat(self._packet)

@@ -4,6 +4,7 @@ import numpy as np
 
 from adp_core.modes import STAND_STIFFNESS
 from adp_core.state import MotorCommand
+from adp_sim.gantry import GantryAction
 from adp_sim.robot import SimRobot
 
 _STEADY_TIME = 0.2
@@ -15,17 +16,19 @@ class Attendant:
     def __init__(self, robot: SimRobot) -> None:
         self._robot = robot
         self._target, self._steady_since = np.zeros(0), 0.0
+        self._last: GantryAction = "hoist"
 
     def watch(self, command: MotorCommand | None) -> None:
-        gantry, now = self._robot.gantry, self._robot.time
+        """Acts only when the robot changes its ways, so someone else may work the gantry too."""
+        if (action := self._wanted(command)) != self._last:
+            self._last = action
+            self._robot.gantry.do(action)
+
+    def _wanted(self, command: MotorCommand | None) -> GantryAction:
         if command is None or not command.stiffness.any():
-            if gantry.state != "hoist":
-                gantry.do("hoist")
-            return
+            return "hoist"
         if not np.array_equal(command.joint_target, self._target):
-            self._target, self._steady_since = command.joint_target, now
+            self._target, self._steady_since = command.joint_target, self._robot.time
         if np.array_equal(command.stiffness, STAND_STIFFNESS):
-            if gantry.state != "lower" and now - self._steady_since > _STEADY_TIME:
-                gantry.do("lower")
-        elif gantry.state == "lower":
-            gantry.do("slacken")
+            return "lower" if self._robot.time - self._steady_since > _STEADY_TIME else self._last
+        return "slacken" if self._last == "lower" else self._last

@@ -1,12 +1,14 @@
 """The ways in which the bridge's robot can misbehave."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import Field
 
 from adp_core import g1
-from adp_core.settings import Settings
+from adp_core.errors import AdpError
+from adp_core.settings import CONFIG_DIR, Settings, load_settings
 from adp_core.state import TICK_WRAP
 
 
@@ -76,3 +78,12 @@ class Faults(Settings):
 
 
 HEALTHY = Faults()
+
+
+def load_faults(source: str) -> Faults:
+    """A shipped file by name, or a YAML file."""
+    shipped = {path.stem: path for path in sorted((CONFIG_DIR / "faults").glob("*.yaml"))}
+    path = shipped.get(source, Path(source).expanduser())
+    if not path.exists():
+        raise AdpError(f"faults '{source}' are neither a file nor one of {', '.join(shipped)}")
+    return load_settings(Faults, path)

@@ -1,0 +1,83 @@
+"""The bridge's ROS side: ground truth out, pushes and a remote in, and the way to its own node."""
+
+import math
+import queue
+
+import mujoco
+import numpy as np
+import pydantic
+from geometry_msgs.msg import Twist, Vector3
+from nav_msgs.msg import Odometry
+from rclpy.node import Node
+from rclpy.task import Future
+from sensor_msgs.msg import Joy
+from std_srvs.srv import Trigger
+
+from adp_control.console import Console
+from adp_core import g1
+from adp_core.state import Button, Remote, Request, Velocity
+from adp_sim.firmware import Firmware
+from adp_sim.push import MAX_DV, Push
+
+WORLD_FRAME = "odom"
+_DEPTH = 10
+
+
+class BridgeInterface:
+    """`prefix` is where the node listens to its bridge."""
+
+    def __init__(self, node: Node, firmware: Firmware, console: Console, prefix: str) -> None:
+        self._node, self._firmware, self._console = node, firmware, console
+        self._pushes: queue.SimpleQueue[Push] = queue.SimpleQueue()
+        self._odometry = node.create_publisher(Odometry, "odom", _DEPTH)
+        self._message = Odometry(child_frame_id=g1.BASE_LINK)
+        self._message.header.frame_id = WORLD_FRAME
+        node.create_subscription(Vector3, "~/push", self._on_push, _DEPTH)
+        node.create_subscription(Joy, "~/remote", self._on_remote, _DEPTH)
+        self._cmd_vel = node.create_publisher(Twist, f"{prefix}/cmd_vel", 1)
+        self._clients = {r: node.create_client(Trigger, f"{prefix}/{r.value}") for r in Request}
+
+    @property
+    def node_found(self) -> bool:
+        return all(client.service_is_ready() for client in self._clients.values())
+
+    def ask(self, request: Request) -> Future:
+        return self._clients[request].call_async(Trigger.Request())
+
+    def steer(self, velocity: Velocity) -> None:
+        twist = Twist()
+        twist.linear.x, twist.linear.y, twist.angular.z = map(float, velocity)
+        self._cmd_vel.publish(twist)
+
+    def exchange(self) -> None:
+        """On the simulation's thread: apply the pushes that have come, and publish `odom`."""
+        robot, message = self._firmware.robot, self._message
+        while not self._pushes.empty():
+            robot.push(self._pushes.get())
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        place, turn = message.pose.pose.position, message.pose.pose.orientation
+        linear, angular = message.twist.twist.linear, message.twist.twist.angular
+        place.x, place.y, place.z = robot.position.tolist()
+        turn.w, turn.x, turn.y, turn.z = robot.quaternion.tolist()
+        # ROS gives the twist in the child's frame.
+        velocity = np.zeros(3)
+        mujoco.mju_rotVecQuat(velocity, robot.linear_velocity, robot.quaternion * [1, -1, -1, -1])
+        linear.x, linear.y, linear.z = velocity.tolist()
+        angular.x, angular.y, angular.z = robot.angular_velocity.tolist()
+        self._odometry.publish(message)
+
+    def _on_push(self, dv: Vector3) -> None:
+        direction = math.degrees(math.atan2(dv.y, dv.x))
+        try:
+            push = Push(direction=direction, dv=math.hypot(dv.x, dv.y))
+        except pydantic.ValidationError:
+            push = None
+        if push is None or dv.z:
+            self._console.say(f"push refused: give x and y, of {MAX_DV:g} m/s at most, and no z")
+        else:
+            self._pushes.put(push)
+
+    def _on_remote(self, joy: Joy) -> None:
+        buttons = sum(button for button, down in zip(Button, joy.buttons, strict=False) if down)
+        forward, left, turn = [*joy.axes, 0.0, 0.0, 0.0][:3]
+        self._firmware.remote = Remote(buttons, (forward, left, turn))

@@ -1,0 +1,177 @@
+"""The bridge's node: runs the simulated G1, and plays a scenario or the viewer's keys on it."""
+
+import contextlib
+import gc
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from adp_control import ros
+from adp_control.arguments import Arguments
+from adp_control.bridge_interface import BridgeInterface
+from adp_control.console import Console
+from adp_core.policy import Policy
+from adp_core.state import Mode, Request, Velocity
+from adp_experiments.judge import Judge
+from adp_experiments.scenario import Player, Scenario, load_scenario
+from adp_experiments.tables import print_checks
+from adp_hardware import host
+from adp_hardware.progress import Progress
+from adp_sim import bridge
+from adp_sim.attendant import Attendant
+from adp_sim.conditions import NOMINAL
+from adp_sim.faults import HEALTHY, load_faults
+from adp_sim.firmware import Firmware
+from adp_sim.robot import SimRobot
+from adp_sim.world import STEPS_PER_CONTROL
+
+if TYPE_CHECKING:
+    from adp_sim.viewer import Viewer
+
+NAME = "adp_bridge"
+_STEERING_TURNS = 5
+"""Control periods between two messages with the same velocity."""
+
+
+def main() -> int:
+    return ros.run(_run, NAME)
+
+
+def _run() -> int:
+    with contextlib.ExitStack() as stack:
+        node = ros.open_node(NAME)
+        stack.callback(ros.close_node, node)
+        arguments = ros.declare_arguments(node)
+        policy = Policy.load(arguments.policy or None)
+        scenario = load_scenario(arguments.scenario) if arguments.scenario else None
+        faults = load_faults(arguments.faults) if arguments.faults else HEALTHY
+        conditions = scenario.conditions if scenario else NOMINAL.but(variant=policy.variants[0])
+        seed = scenario.seed if scenario else 0
+        robot = SimRobot(conditions, seed=seed, pose=policy.default_pose, hanging=True)
+        link = bridge.Bridge(Firmware(robot, faults, seed), arguments.domain)
+        console = stack.enter_context(contextlib.closing(Console(NAME)))
+        face = BridgeInterface(node, link.firmware, console, arguments.sim_prefix)
+        run = _Run(arguments, link, face)
+        ros.on_stop_signal(run.stop)
+        stack.enter_context(ros.spinning(node, run.stop))
+        if not arguments.lockstep:
+            link.serve_switcher()
+            gc.freeze()
+            host.raise_priority(bridge.PRIORITY)
+        if arguments.viewer:
+            from adp_sim.viewer import Viewer
+
+            run.viewer = stack.enter_context(Viewer(conditions, policy.command_ranges))
+        console.say(f"a simulated G1 hangs from its gantry, on DDS domain {arguments.domain}")
+        if scenario is None:
+            run.attend()
+            return 0
+        judge = run.play(scenario)
+        console.say("the scenario has ended")
+    if judge is None:
+        return 1
+    verdict = judge.verdict()
+    print_checks(f"scenario {arguments.scenario}, through node and bridge", verdict.checks)
+    return 0 if verdict.passed else 1
+
+
+class _Run:
+    """The simulation's loop. In lockstep, simulated time passes only when the node has answered."""
+
+    def __init__(self, arguments: Arguments, link: bridge.Bridge, face: BridgeInterface) -> None:
+        self.viewer: Viewer | None = None
+        self._lockstep, self._link, self._face = arguments.lockstep, link, face
+        self._robot = link.firmware.robot
+        self._stopped, self._turns = False, 0
+        self._velocity: Velocity | None = None
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def attend(self) -> None:
+        """Run until stopped, with someone at the gantry."""
+        attendant = Attendant(self._robot)
+        while not self._stopped:
+            self._turn(None, None)
+            attendant.watch(self._link.firmware.command)
+
+    def play(self, scenario: Scenario) -> Judge | None:
+        """None if it was stopped before the node appeared."""
+        while not (self._link.progress and self._face.node_found):
+            if self._stopped:
+                return None
+            self._link.wait() if self._lockstep else self._link.step()
+        robot, player, judge = self._robot, Player(scenario, self._robot), Judge(scenario)
+        start, trips = robot.time, []
+
+        def hear(progress: Progress) -> None:
+            for event in progress.events:
+                if event.kind == "refusal":
+                    judge.refused(event.message)
+                elif event.kind in ("trip", "warning"):
+                    trips.append(f"{event.name} ({event.message})")
+
+        def observe() -> None:
+            judge.observe(robot.time - start, robot, self._mode, next(iter(trips), None))
+
+        self._link.on_progress = hear
+        while not (self._stopped or judge.finished):
+            self._turn(*player.due(robot.time - start), observe)
+        # A node that is left walking would report the end of the states as a fault.
+        if not self._stopped and self._mode in (Mode.STAND, Mode.WALK):
+            answer = self._face.ask(Request.DAMP)
+            while not (self._stopped or answer.done()):
+                self._turn(None, None)
+        return judge
+
+    @property
+    def _mode(self) -> Mode:
+        return self._link.progress.mode if self._link.progress else Mode.PASSIVE
+
+    def _turn(
+        self,
+        request: Request | None,
+        velocity: Velocity | None,
+        after_step: Callable[[], None] = lambda: None,
+    ) -> None:
+        """One control period."""
+        if self.viewer is not None:
+            key = self.viewer.sync(self._robot, f"{self._robot.time:.1f} s  {self._mode.value}")
+            request, velocity = request or key, self.viewer.velocity or velocity
+            self._stopped |= not self.viewer.is_open
+        self._wait_for(self._link.node_is_ahead)
+        self._operate(request, velocity)
+        for _ in range(STEPS_PER_CONTROL):
+            self._wait_for(self._link.node_is_ahead)
+            self._link.step()
+            after_step()
+        self._face.exchange()
+        self._turns += 1
+
+    def _operate(self, request: Request | None, velocity: Velocity | None) -> None:
+        link, face = self._link, self._face
+        if request is not None:
+            self._wait_for(lambda: face.node_found)
+            answer = face.ask(request)
+            self._wait_for(
+                lambda: answer.done() or (link.progress and link.progress.request_waiting)
+            )
+        if velocity is not None:
+
+            def heard() -> bool:
+                if link.progress and link.progress.heard == velocity:
+                    return True
+                face.steer(velocity)
+                return False
+
+            if velocity != self._velocity or self._turns % _STEERING_TURNS == 0:
+                face.steer(velocity)
+            self._wait_for(heard)
+        self._velocity = velocity
+
+    def _wait_for(self, condition: Callable[[], object]) -> None:
+        while self._lockstep and not self._stopped and not condition():
+            self._link.wait()
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
