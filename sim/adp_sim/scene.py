@@ -1,6 +1,7 @@
 """The robot as it is shown: meshes, a floor with a grid, light, and the push as an arrow."""
 
 import math
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -15,6 +16,10 @@ _ARROW_TIME = 0.5
 """Seconds for which a push is drawn after it ends."""
 _ARROW_COLOUR = np.array([0.9, 0.15, 0.1, 1.0], np.float32)
 _SKY = [0.93, 0.95, 0.98]
+_MESH_CELL = 0.006
+"""m. About a pixel of a video."""
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
+_STL_HEADER = 84
 
 
 class Scene:
@@ -22,6 +27,7 @@ class Scene:
 
     def __init__(self, conditions: Conditions, size: tuple[int, int] = (640, 480)) -> None:
         spec = world_spec(conditions, meshes=True)
+        _coarsen_meshes(spec)
         _dress(spec)
         spec.visual.global_.offwidth, spec.visual.global_.offheight = size
         self.model = spec.compile()
@@ -33,13 +39,13 @@ class Scene:
             getattr(self.data, name)[:] = getattr(robot.data, name)
         for name in ("actuator_biasprm", "actuator_forcerange", "tendon_limited"):
             getattr(self.model, name)[:] = getattr(robot.model, name)
-        self.model.tendon_rgba[:, 3] = robot.gantry.state != "release"
+        self.model.tendon_width[:] = robot.model.tendon_width * robot.model.tendon_limited
         mujoco.mj_forward(self.model, self.data)
 
     def set_pose(self, qpos: g1.Array) -> None:
         """Show `qpos`, with no rope: pelvis position and quaternion, then the joints."""
         self.data.qpos[:] = qpos
-        self.model.tendon_rgba[:, 3] = 0
+        self.model.tendon_width[:] = 0
         mujoco.mj_fwdPosition(self.model, self.data)
 
 
@@ -65,6 +71,20 @@ def draw_push(geoms: mujoco.MjvScene, robot: SimRobot) -> str:
     tail = tip - length / 2 * applied.direction
     mujoco.mjv_connector(geom, arrow, 0.035, tail, tail + length * applied.direction)
     return f"push: {push} ({push.impulse:.0f} N s)"
+
+
+def _coarsen_meshes(spec: mujoco.MjSpec) -> None:
+    """Merge the vertices in each cell of a grid: without a GPU, triangles are most of the cost."""
+    for mesh in spec.meshes:
+        triangles = np.fromfile(Path(spec.meshdir, mesh.file), _STL_TRIANGLE, offset=_STL_HEADER)
+        corners = triangles["corners"].reshape(-1, 3)
+        cells = np.floor(corners / _MESH_CELL).astype(np.int64) @ [1 << 32, 1 << 16, 1]
+        _, merged, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        vertices = np.column_stack([np.bincount(merged, axis) / counts for axis in corners.T])
+        faces = merged.reshape(-1, 3)
+        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+        mesh.file, mesh.uservert, mesh.userface = "", vertices.ravel(), faces.ravel()
+        mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
 
 
 def _dress(spec: mujoco.MjSpec) -> None:
@@ -97,7 +117,8 @@ def _dress(spec: mujoco.MjSpec) -> None:
     spec.stat.extent = 2.0
     visual = spec.visual
     visual.headlight.ambient, visual.headlight.diffuse = [0.4] * 3, [0.35] * 3
-    visual.rgba.haze = [*_SKY, 1]
+    visual.rgba.haze = visual.rgba.fog = [*_SKY, 1]
+    visual.map.fogstart, visual.map.fogend = 2.0, 5.0
     visual.quality.shadowsize = 1024
-    visual.map.force, visual.scale.forcewidth = 0.05, 0.06
+    visual.map.force, visual.scale.forcewidth = 0.005, 0.12
     visual.rgba.contactforce = [0.1, 0.6, 0.3, 1]

@@ -14,7 +14,7 @@ from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.robot import SimRobot
 from adp_sim.scene import Scene, aim, draw_push
 
-_PALETTE = "split[a][b];[a]palettegen=max_colors=48[p];[b][p]paletteuse=dither=none"
+_PALETTE = "split[a][b];[a]palettegen=max_colors=64:stats_mode=diff[p];[b][p]paletteuse=dither=none"
 # Suffix: frames a second, width and height, codec, pixel format, and ffmpeg's options.
 _FORMATS = {
     ".mp4": (25.0, (640, 480), "libx264", "yuv420p", ["-crf", "23"]),
@@ -40,6 +40,8 @@ class Video:
         self._context = mujoco.MjrContext(self._scene.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._geoms = mujoco.MjvScene(self._scene.model, 1000)
+        # Far tiles would only flicker, and fill the file.
+        self._geoms.flags[mujoco.mjtRndFlag.mjRND_FOG] = True
         self._camera = mujoco.MjvCamera()
         aim(self._camera)
         self._following = False

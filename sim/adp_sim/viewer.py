@@ -38,16 +38,11 @@ _GANTRY: dict[int, GantryAction] = {
     ord("N"): "slacken",
     ord("M"): "release",
 }
-_HELP = {
-    "Up, Down": "faster, slower",
-    "Left, Right": "turn",
-    "Q, E": "step sideways",
-    "Space": "stop",
-    "1 2 3 4": "shove " + ", ".join(DIRECTIONS),
-    "Z, X": "softer, harder shoves",
-    "6 7 8 9": ", ".join(request.value for request in _REQUESTS.values()),
-    "H J N M": "gantry: " + ", ".join(_GANTRY.values()),
-}
+_LONGEST_LABEL = 99
+_HELP = f"""arrows: speed and turn    Q E: sideways    space: stop
+1 2 3 4: shove {", ".join(DIRECTIONS)}    Z X: softer, harder
+6 7 8 9: {", ".join(request.value for request in _REQUESTS.values())}
+H J N M: gantry {", ".join(_GANTRY.values())}"""
 
 
 class Viewer:
@@ -73,6 +68,7 @@ class Viewer:
         except RuntimeError as error:
             raise AdpError(f"cannot open the viewer: {error}") from None
         self._threads = set(threading.enumerate()) - others
+        self._window.set_texts((None, mujoco.mjtGridPos.mjGRID_TOPLEFT, _HELP, ""))
         self._options = mujoco.MjvOption()
         self._options.flags[mujoco.mjtVisFlag.mjVIS_CONTACTFORCE] = True
         with self._window.lock():
@@ -109,18 +105,9 @@ class Viewer:
             window.opt.frame = self._options.frame
             window.user_scn.ngeom = 0
             push = draw_push(window.user_scn, robot)
-        lines = f"{push}\n{status}\nshove: {self._dv:g} m/s".strip()
-        window.set_texts(
-            [
-                (
-                    None,
-                    mujoco.mjtGridPos.mjGRID_TOPLEFT,
-                    "\n".join(_HELP),
-                    "\n".join(_HELP.values()),
-                ),
-                (None, mujoco.mjtGridPos.mjGRID_BOTTOMLEFT, lines, ""),
-            ]
-        )
+            # Labels in the scene, since `set_texts` waits for a frame and would hold up the caller.
+            for row, text in enumerate((status, push or f"shove: {self._dv:g} m/s")):
+                _add_label(window.user_scn, robot.com - [0, 0, 0.9 + 0.15 * row], text)
         window.sync()
         return request
 
@@ -136,3 +123,13 @@ class Viewer:
             self._dv = min(max(self._dv + _SHOVE_SIZES[key], 0.5), MAX_DV)
         elif key in _GANTRY:
             robot.gantry.do(_GANTRY[key])
+
+
+def _add_label(geoms: mujoco.MjvScene, position: g1.Array, text: str) -> None:
+    geom = geoms.geoms[geoms.ngeom]
+    geoms.ngeom += 1
+    white = np.ones(4, np.float32)
+    mujoco.mjv_initGeom(
+        geom, mujoco.mjtGeom.mjGEOM_LABEL, np.zeros(3), position, np.zeros(9), white
+    )
+    geom.label = text[:_LONGEST_LABEL]
