@@ -1,0 +1,219 @@
+"""Records a run without ever holding up the thread that controls the robot."""
+
+import contextlib
+import itertools
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from adp_core.controller import Controller
+from adp_core.errors import AdpError
+from adp_core.state import Button, Event, Inputs, MotorCommand, Remote, RobotState
+from adp_core.teleop import DRIVE_BUTTON
+from adp_hardware import wire
+from adp_recording import messages
+from adp_recording.mcap_writer import McapWriter, Message
+from adp_recording.messages import LoggedStep
+
+FLUSH_PERIOD = 0.04
+"""Seconds between two writes to the file."""
+CAPACITY = 20_000
+"""Records that may wait for the disk. States may take three quarters: replay needs the rest."""
+MAX_LABEL = 200
+"""Characters of a mark that are kept."""
+MARK_BUTTON, ASSISTED_BUTTON = Button.A, Button.DOWN
+
+_CHUNK = 256
+"""Most records in a chunk."""
+_CLOSING_PATIENCE = 10.0
+
+_Record = tuple[str, int, Callable[[Any], bytes], Any]
+
+
+def new_log_path(directory: Path, suffix: str = "") -> Path:
+    """A free name in `directory`, from the local time."""
+    stem = time.strftime("%Y-%m-%d_%H-%M-%S") + suffix
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(path for name in names if not (path := directory / f"{name}.mcap").exists())
+
+
+class Recorder:
+    """Creates the log `path` for a new `controller`, or without one for ground truth alone.
+
+    Times are on the controller's clock. `mark` and `event` may be called from any thread, the rest
+    from one. With `lossless`, the caller's thread does the writing, and a failure raises: that is
+    for a simulation, which can wait.
+    """
+
+    def __init__(
+        self, path: Path, controller: Controller | None = None, *, lossless: bool = False
+    ) -> None:
+        self.path = path
+        self.dropped_states = self.dropped_others = 0
+        self._controller = controller
+        self._queue: deque[_Record] = deque()
+        self._failure: str | None = None
+        self._told = (0, 0)
+        self._steps, self._trials = 0, 0
+        self._remote: Remote | None = None
+        self._stamp = self._flushed = time.time_ns()
+        self._epoch: int | None = None
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._writer = self._begin()
+        except OSError as error:
+            why = "it exists, and a log is never overwritten" if path.exists() else error.strerror
+            raise AdpError(f"cannot record to {path}: {why}") from None
+        self._closing = threading.Event()
+        self._thread = None
+        if not lossless:
+            self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
+            self._thread.start()
+
+    def packet(self, packet: bytes, now: float) -> None:
+        """A state as it came from the robot, at `now`."""
+        self._add(messages.STATE_TOPIC, now, bytes, packet)
+
+    def state(self, state: RobotState) -> None:
+        """A state of a simulation that has no packets."""
+        self._add(messages.STATE_TOPIC, state.time, wire.encode_state, state)
+
+    def step(
+        self,
+        state: RobotState,
+        inputs: Inputs,
+        now: float,
+        command: MotorCommand | None,
+        latency: float = 0.0,
+    ) -> str | None:
+        """Call after every `Controller.step`. Returns the mark just set on the remote, if any."""
+        controller = self._controller
+        assert controller is not None
+        step = LoggedStep(
+            self._steps, now, state, inputs, command, controller.mode, controller.velocity, latency
+        )
+        self._steps += 1
+        self._add(messages.STEP_TOPIC, now, messages.encode_step, step)
+        for event in controller.events:
+            self.event(event)
+        if label := self._label_from(state.remote):
+            self.mark(label)
+        return label
+
+    def event(self, event: Event) -> None:
+        """One that comes from outside the controller. `step` records the controller's own."""
+        values = {"kind": event.kind, "name": event.name, "message": event.message}
+        self.message(messages.EVENT_TOPIC, None, **values)
+
+    def mark(self, label: str) -> None:
+        """Label the pushes from now on or, with `messages.ASSISTED`, disown the last one."""
+        self.message(messages.MARK_TOPIC, None, data=label[:MAX_LABEL])
+
+    def message(self, topic: str, now: float | None, **values: Any) -> None:
+        """A message of `messages.TYPES`, at `now` or else at the time of the last record."""
+        self._add(topic, now, lambda given: messages.TYPES[topic].encode(**given), values)
+
+    @property
+    def problem(self) -> str | None:
+        """What is wrong with the log, if anything."""
+        if self._failure:
+            return f"recording has stopped: {self._failure}"
+        dropped = self.dropped_states + self.dropped_others
+        return f"{dropped} records dropped: the disk is too slow" if dropped else None
+
+    def close(self) -> None:
+        if self._thread is None:
+            self._finish()
+            self._raise_failure()
+        else:
+            self._closing.set()
+            self._thread.join(_CLOSING_PATIENCE)
+
+    def __enter__(self) -> "Recorder":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _begin(self) -> McapWriter:
+        writer = McapWriter(self.path, messages.SCHEMAS)
+        about = {"version": str(messages.VERSION), "adp_version": metadata.version("adp")}
+        if self._controller is not None:
+            about["settings"] = self._controller.settings.model_dump_json()
+        writer.add_metadata(messages.METADATA, about)
+        if self._controller is not None:
+            policy = self._controller.policy.data
+            writer.add_attachment(messages.POLICY_ATTACHMENT, self._stamp, policy)
+        return writer
+
+    def _label_from(self, remote: Remote | None) -> str | None:
+        before, self._remote = self._remote, remote
+        if before is None or remote is None or before.buttons & ~int(DRIVE_BUTTON):
+            return None
+        pressed = remote.buttons & ~int(DRIVE_BUTTON)
+        if pressed == MARK_BUTTON:
+            self._trials += 1
+            return f"trial {self._trials}"
+        return messages.ASSISTED if pressed == ASSISTED_BUTTON else None
+
+    def _add(
+        self, topic: str, now: float | None, encode: Callable[[Any], bytes], value: Any
+    ) -> None:
+        if now is not None:
+            if self._epoch is None:
+                self._epoch = time.time_ns() - round(now * 1e9)
+            self._stamp = self._epoch + round(now * 1e9)
+        room = CAPACITY * 3 // 4 if topic == messages.STATE_TOPIC else CAPACITY
+        if self._failure is None and len(self._queue) < room:
+            self._queue.append((topic, self._stamp, encode, value))
+        elif topic == messages.STATE_TOPIC:
+            self.dropped_states += 1
+        else:
+            self.dropped_others += 1
+        if self._thread is None and self._stamp - self._flushed >= FLUSH_PERIOD * 1e9:
+            self._flushed = self._stamp
+            self._flush()
+            self._raise_failure()
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise AdpError(f"cannot record to {self.path}: {self._failure}")
+
+    def _work(self) -> None:
+        while not self._closing.wait(FLUSH_PERIOD):
+            self._flush()
+        self._finish()
+
+    def _flush(self) -> None:
+        # What arrives meanwhile waits for the next turn, or chunks would shrink to one record.
+        waiting = len(self._queue)
+        while waiting and self._failure is None:
+            batch = [self._queue.popleft() for _ in range(min(waiting, _CHUNK))]
+            waiting -= len(batch)
+            try:
+                chunk = [(topic, stamp, encode(value)) for topic, stamp, encode, value in batch]
+                self._writer.add_chunk(chunk + self._news_of_drops())
+            except Exception as error:  # The operator must hear of whatever ends the recording.
+                self._failure = getattr(error, "strerror", None) or repr(error)
+
+    def _news_of_drops(self) -> list[Message]:
+        states, others = dropped = self.dropped_states, self.dropped_others
+        if dropped == self._told:
+            return []
+        self._told = dropped
+        data = messages.DROPPED.encode(states=states, others=others)
+        return [(messages.DROPPED_TOPIC, self._stamp, data)]
+
+    def _finish(self) -> None:
+        self._flush()
+        try:
+            if self._failure is None:
+                self._writer.finish()
+        except OSError as error:
+            self._failure = error.strerror
+        with contextlib.suppress(OSError):
+            self._writer.close()
