@@ -40,15 +40,17 @@ _Aim = Annotated[float | Literal["any"], pydantic.BeforeValidator(_direction_or_
 class BenchSettings(Settings):
     """The defaults are the benchmark as it is defined."""
 
-    sizes: tuple[Annotated[float, Field(ge=0, le=MAX_DV)], ...] = Field((), max_length=100)
+    sizes: tuple[Annotated[float, Field(ge=0, le=MAX_DV)], ...] = Field(default=(), max_length=100)
     """Each dv, in m/s. With none, the grid is swept until success is under 20 %."""
-    directions: tuple[_Aim, ...] = Field(tuple(DIRECTIONS.values()), min_length=1, max_length=72)
+    directions: tuple[_Aim, ...] = Field(
+        default=tuple(DIRECTIONS.values()), min_length=1, max_length=72
+    )
     """Names or degrees. `any` is a new random direction in each trial."""
-    trials: int = Field(32, ge=1, le=MAX_TRIALS)
+    trials: int = Field(default=32, ge=1, le=MAX_TRIALS)
     """For each size and direction."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     command: Velocity = (0.5, 0.0, 0.0)
-    push_duration: float = Field(0.0, ge=0, le=MAX_DURATION)
+    push_duration: float = Field(default=0.0, ge=0, le=MAX_DURATION)
     """Seconds. If not 0, each impulse comes as a force on the torso."""
     guards: bool = True
     contact_is_fall: bool = True

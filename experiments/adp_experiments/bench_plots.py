@@ -48,7 +48,7 @@ def _success(runs: Runs) -> Figure:
 
 
 def _limit(runs: Runs) -> Figure:
-    figure = Figure((5.5, 6), layout="constrained")
+    figure = Figure((5.5, 6.6), layout="constrained")
     axes = figure.add_subplot(projection="polar", theta_offset=np.pi / 2)
     for label, (_, result) in runs.items():
         names = sorted(set(result.j80_dv_by_direction) - {"any"}, key=_angle)
@@ -56,7 +56,7 @@ def _limit(runs: Runs) -> Figure:
         axes.plot([_angle(n) for n in names], [_held(result, n) for n in names], "o-", label=label)
     axes.set(xticks=np.radians(list(DIRECTIONS.values())), xticklabels=list(DIRECTIONS))
     axes.set_ylim(bottom=0)
-    axes.set_title(f"Largest impulse run (N s) with {J80_SUCCESS:.0%} success up to it")
+    figure.suptitle(f"Largest impulse run (N s) with {J80_SUCCESS:.0%} success up to it")
     figure.legend(loc="outside lower center")
     return figure
 

@@ -40,9 +40,9 @@ class Effort:
 
     def swings(self) -> list[Array]:
         """For the left and the right foot: rows of lift-off and touch-down, in seconds."""
-        swings = []
+        swings: list[Array] = []
         for foot in (Touch.LEFT_FOOT, Touch.RIGHT_FOOT):
             in_air = np.pad(self._touch & foot.value == 0, 1)
-            spans = np.flatnonzero(np.diff(in_air)).reshape(-1, 2) * PHYSICS_STEP
+            spans = np.flatnonzero(np.diff(in_air)).reshape(-1, 2).astype(float) * PHYSICS_STEP
             swings.append(spans[spans[:, 1] - spans[:, 0] >= SHORTEST_SWING])
         return swings

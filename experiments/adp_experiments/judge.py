@@ -19,6 +19,7 @@ _LEAST_MEAN = 1.0
 """Seconds of walking that a mean velocity needs."""
 _HELPING_TENSION = 20.0
 """N."""
+_CATCHING_TENSION = g1.NOMINAL_MASS * g1.GRAVITY / 2
 _ROUNDING = 1e-6
 
 
@@ -43,15 +44,18 @@ class Judge:
         self._end = scenario.duration
 
     def observe(self, time: float, robot: SimRobot, mode: Mode, trip: str | None = None) -> None:
-        """`time` is seconds into the scenario. `trip` is the reason of a guard that has damped."""
+        """`time` is seconds into the scenario. `trip` is the reason of a guard that has acted."""
         self._time = time
         if mode is not self._modes[-1][1]:
             self._modes.append((time, mode))
         if time >= self._next_sample - _ROUNDING:
             self._next_sample += g1.CONTROL_PERIOD
             self._track.add(time, robot)
-            if robot.gantry.tension > _HELPING_TENSION:
+            if (tension := robot.gantry.tension) > _HELPING_TENSION:
                 self._helped.append(time)
+            on_slack_rope = mode is Mode.WALK and robot.gantry.state == "slacken"
+            if not self._fall and on_slack_rope and tension > _CATCHING_TENSION:
+                self._fall = f"into the ropes at {time:.2f} s"
         if not self._fall and (fall := robot.fall()):
             self._fall = f"by {fall} at {time:.2f} s"
         if not self._trip and trip:
@@ -85,6 +89,7 @@ class Judge:
         requests = [cue.at for cue in cues if cue.request] + [duration]
         changes = [c.at for c in cues if c.request or c.velocity or c.push or c.gantry == "hoist"]
         changes.append(duration)
+        first_walk = next((cue.at for cue in cues if cue.request == "walk"), 0.0)
         for cue in cues:
             if cue.at > self._time:
                 return
@@ -95,6 +100,8 @@ class Judge:
                 yield self._check_request(cue, requests[bisect.bisect_right(requests, cue.at)])
             if cue.push:
                 yield self._check_push(cue.push, cue.at, end, velocity if walking else STILL)
+            elif cue.at < first_walk:
+                continue
             elif cue.velocity or (cue.request == "walk" and velocity != STILL):
                 yield from self._check_velocity(cue.at, end, velocity)
 

@@ -59,9 +59,9 @@ Measured = list[tuple[SteadyRun, Steady | str]]
 
 class QualifySettings(Settings):
     parts: tuple[Part, ...] = PARTS
-    trials: int = Field(32, ge=1, le=MAX_TRIALS // 4)
+    trials: int = Field(default=32, ge=1, le=MAX_TRIALS // 4)
     """For each direction of a push. All other counts of runs are in proportion."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 def qualify(
@@ -98,7 +98,10 @@ class _Parts:
         level = self._level(NOMINAL, 3.0, trials=4 * self._trials)
         yield _success("3 m/s, nominal", level.success, 99)
         yield at_most(
-            "3 m/s, nominal: mean recovery", level.mean and level.mean.recovery_time, 1.5, "s"
+            "3 m/s, nominal: mean recovery",
+            level.mean.recovery_time if level.mean else None,
+            1.5,
+            "s",
         )
 
     def commands(self) -> Iterator[Check]:
@@ -188,7 +191,7 @@ class _Parts:
         }
 
     def _bench(self, **changes: Any) -> BenchSettings:
-        return BenchSettings(**{"trials": self._trials, "seed": self._seed} | changes)
+        return BenchSettings.model_validate({"trials": self._trials, "seed": self._seed} | changes)
 
     def _sweep(self, conditions: Conditions) -> list[Level]:
         return list(sweep(self._workers, conditions, self._bench(), J80_SUCCESS))

@@ -47,13 +47,13 @@ class Cue(Settings):
 class Criteria(Settings):
     """What a run must meet, besides no fall, no guard and no request unmet."""
 
-    max_velocity_error: float = Field(0.25, gt=0)
+    max_velocity_error: float = Field(default=0.25, gt=0)
     """m/s, between each command and the mean planar velocity."""
-    max_yaw_rate_error: float = Field(0.3, gt=0)
+    max_yaw_rate_error: float = Field(default=0.3, gt=0)
     """rad/s."""
-    max_recovery_time: float = Field(3.0, gt=0)
+    max_recovery_time: float = Field(default=3.0, gt=0)
     """Seconds after each push."""
-    settling_time: float = Field(1.0, ge=0)
+    settling_time: float = Field(default=1.0, ge=0)
     """Seconds after a new command that are left out of its mean."""
 
 
@@ -63,11 +63,11 @@ class Scenario(Settings):
     version: Literal[1] = 1
     duration: float = Field(gt=0, le=MAX_SECONDS)
     """Seconds."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     conditions: Conditions = NOMINAL
     events: tuple[Cue, ...] = Field(min_length=1, max_length=MAX_EVENTS)
     criteria: Criteria = Criteria()
-    film_from: float = Field(0.0, ge=0)
+    film_from: float = Field(default=0.0, ge=0)
     """Seconds at the start that a video leaves out."""
 
     @pydantic.field_validator("events")

@@ -11,14 +11,17 @@ from adp_core import g1
 from adp_core.control_settings import ControlSettings
 from adp_core.controller import Controller
 from adp_core.policy import Policy
-from adp_core.state import Inputs
+from adp_core.state import Inputs, RobotState
 from adp_experiments.judge import Judge, Verdict
 from adp_experiments.scenario import Player, Scenario, load_scenario
+from adp_recording.recorder import Recorder
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.robot import SimRobot
+from adp_sim.truth import TruthLog
 from adp_sim.world import STEPS_PER_CONTROL
 
 if TYPE_CHECKING:
+    from adp_sim.video import Video
     from adp_sim.viewer import Viewer
 
 _LYING_TIME = 2.0
@@ -30,50 +33,55 @@ def run_scenario(
     scenario: Scenario | None = None,
     settings: ControlSettings | None = None,
     *,
+    log: Path | None = None,
     video: Path | None = None,
     viewer: bool = False,
     progress: bool = False,
 ) -> Verdict:
-    """Run `scenario`, by default the shipped one. Filming or watching it changes nothing in it."""
+    """Run `scenario`, by default the shipped one. Recording or watching changes nothing in it."""
     scenario = scenario or load_scenario()
-    robot = SimRobot(
-        scenario.conditions, seed=scenario.seed, pose=policy.default_pose, hanging=True
-    )
-    controller, player, judge = (
-        Controller(policy, settings),
-        Player(scenario, robot),
-        Judge(scenario),
-    )
+    conditions = scenario.conditions
+    robot = SimRobot(conditions, seed=scenario.seed, pose=policy.default_pose, hanging=True)
+    controller = Controller(policy, settings)
+    player, judge = Player(scenario, robot), Judge(scenario)
     with ExitStack() as stack:
-        window = stack.enter_context(_open_viewer(policy, scenario.conditions)) if viewer else None
-        film = None
-        if video:
-            from adp_sim.video import Video
-
-            film = stack.enter_context(Video(video, scenario.conditions, scenario.film_from))
+        enter = stack.enter_context
+        window = enter(_open_viewer(policy, conditions)) if viewer else None
+        film = enter(_open_video(video, scenario)) if video else None
+        recorder = enter(Recorder(log, controller, lossless=True)) if log else None
+        truth = TruthLog(recorder, robot) if recorder else None
         ticks = round(scenario.duration / g1.CONTROL_PERIOD)
-        hidden = None if progress else True
-        bar = stack.enter_context(tqdm(None, "scenario", ticks, leave=False, disable=hidden))
-        clock, state = _WallClock(), robot.sense()
+        bar = enter(tqdm(None, "scenario", ticks, leave=False, disable=not progress or None))
+
+        def sense() -> RobotState:
+            state = robot.sense()
+            if recorder:
+                recorder.state(state)
+            return state
+
+        clock, state = _WallClock(), sense()
         while not judge.finished and (window is None or window.is_open):
             request, velocity = player.due(robot.time)
             if window:
                 request = request or window.sync(robot, _status(robot, controller))
                 velocity = window.velocity or velocity
                 clock.wait()
-            command = controller.step(state, Inputs(request, velocity), robot.time)
+            inputs, began = Inputs(request, velocity), time.perf_counter()
+            command = controller.step(state, inputs, robot.time)
+            if recorder and truth:
+                recorder.step(state, inputs, robot.time, command, time.perf_counter() - began)
+                truth.add()
+            if film:
+                film.add(robot, _status(robot, controller))
             for event in controller.events:
                 if event.kind == "refusal":
                     judge.refused(event.message)
-            if film:
-                film.add(robot, _status(robot, controller))
+            guard = controller.trip or controller.halt
+            trip = f"{guard.name} ({guard.message})" if guard else None
             for _ in range(STEPS_PER_CONTROL):
                 robot.step(command)
-                state = robot.sense()
-                trip = controller.trip
-                judge.observe(
-                    robot.time, robot, controller.mode, trip and f"{trip.name} ({trip.message})"
-                )
+                state = sense()
+                judge.observe(robot.time, robot, controller.mode, trip)
             bar.update()
     return judge.verdict()
 
@@ -94,6 +102,12 @@ def play(
                 robot.step(controller.step(robot.sense(), inputs, robot.time), STEPS_PER_CONTROL)
                 lying = lying + g1.CONTROL_PERIOD if robot.fall() else 0.0
                 clock.wait()
+
+
+def _open_video(path: Path, scenario: Scenario) -> "Video":
+    from adp_sim.video import Video
+
+    return Video(path, scenario.conditions, scenario.film_from)
 
 
 def _open_viewer(policy: Policy, conditions: Conditions) -> "Viewer":

@@ -5,6 +5,7 @@ Only operators that mean the same in every opset from 11 on are used, so the net
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
@@ -36,7 +37,7 @@ class _Builder:
         self.memory_size = 0
 
     def op(
-        self, kind: str, *inputs: _Value | ArrayLike, width: int = 0, **attributes: int
+        self, kind: str, *inputs: _Value | ArrayLike, width: int = 0, **attributes: Any
     ) -> _Value:
         """Add a node. Its width, unless given, is that of its widest input tensor."""
         names = [

@@ -73,7 +73,7 @@ def sample_inputs() -> list[list[Tensor]]:
         quaternion = quaternion * [0, 0.1, 0.1, 1] + [1, 0, 0, 0]
         quaternion /= np.linalg.norm(quaternion, axis=1, keepdims=True)
         sensed = (quaternion, gyro, g1.DEFAULT_POSE + 0.2 * pos, 2 * vel, 0.4 * command)
-        steps.append([np.float32(values.round(6)) for values in sensed])
+        steps.append([values.round(6).astype(np.float32) for values in sensed])
     return steps
 
 
@@ -96,7 +96,9 @@ def _self_test(network: Network) -> list[dict[str, list[float]]]:
         raise AdpError("the network gives joint targets that are not finite")
     half_yaw = 1.0
     cos, sin = np.cos(half_yaw), np.sin(half_yaw)
-    yaw = np.float32([[cos, 0, 0, sin], [0, cos, sin, 0], [0, -sin, cos, 0], [-sin, 0, 0, cos]])
+    yaw = np.array(
+        [[cos, 0, 0, sin], [0, cos, sin, 0], [0, -sin, cos, 0], [-sin, 0, 0, cos]], np.float32
+    )
     for what, change in (("yaw", yaw), ("sign", -np.eye(4, dtype=np.float32))):
         changed = [[quaternion @ change, *rest] for quaternion, *rest in inputs]
         error = np.abs(targets_of(network.step_batch, network.memory_size, changed) - targets)

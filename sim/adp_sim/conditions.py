@@ -42,11 +42,11 @@ class Conditions(Settings):
     """Where the values that are not given come from: `nominal` or `realistic`."""
     variant: int = DEFAULT_VARIANT
     """The robot's `mode_machine`."""
-    hand_mass: float = Field(0.0, ge=0, le=5)
+    hand_mass: float = Field(default=0.0, ge=0, le=5)
     """kg added to each hand."""
-    torso_payload: float = Field(0.0, ge=0, le=30)
+    torso_payload: float = Field(default=0.0, ge=0, le=30)
     """kg added in the middle of the torso."""
-    mass_scale: float = Field(1.0, ge=0.5, le=2)
+    mass_scale: float = Field(default=1.0, ge=0.5, le=2)
     """Factor on the mass and inertia of every link."""
     torque_envelope: bool = False
     """Whether torque falls with speed. If not, each motor has the URDF's limit."""
@@ -55,28 +55,28 @@ class Conditions(Settings):
     """Factor on the torque of every motor: on its gains and its limits alike."""
     joint_strength: dict[str, _Strength] = Field(default_factory=dict)
     """A further factor for single joints, by name."""
-    delay: float = Field(0.0, ge=0, le=0.2)
+    delay: float = Field(default=0.0, ge=0, le=0.2)
     """Seconds that a command takes to reach the motors, rounded to physics steps."""
-    floor_friction: float = Field(1.0, ge=0.05, le=2)
-    slope: float = Field(0.0, ge=0, le=30)
+    floor_friction: float = Field(default=1.0, ge=0.05, le=2)
+    slope: float = Field(default=0.0, ge=0, le=30)
     """Degrees."""
     slope_direction: float = 0.0
     """Degrees from the robot's first heading to uphill, anticlockwise."""
-    attitude_noise: float = Field(0.0, ge=0, le=0.5)
+    attitude_noise: float = Field(default=0.0, ge=0, le=0.5)
     """rad, about each axis."""
-    gyro_noise: float = Field(0.0, ge=0, le=5)
+    gyro_noise: float = Field(default=0.0, ge=0, le=5)
     """rad/s."""
-    accelerometer_noise: float = Field(0.0, ge=0, le=20)
+    accelerometer_noise: float = Field(default=0.0, ge=0, le=20)
     """m/s^2."""
-    joint_pos_noise: float = Field(0.0, ge=0, le=0.5)
+    joint_pos_noise: float = Field(default=0.0, ge=0, le=0.5)
     """rad."""
-    joint_vel_noise: float = Field(0.0, ge=0, le=10)
+    joint_vel_noise: float = Field(default=0.0, ge=0, le=10)
     """rad/s."""
-    torque_noise: float = Field(0.0, ge=0, le=20)
+    torque_noise: float = Field(default=0.0, ge=0, le=20)
     """N m."""
-    imu_bias: float = Field(0.0, ge=0, le=20)
+    imu_bias: float = Field(default=0.0, ge=0, le=20)
     """Degrees by which the sensed attitude is tilted, about an axis that the seed picks."""
-    encoder_offset: float = Field(0.0, ge=0, le=0.2)
+    encoder_offset: float = Field(default=0.0, ge=0, le=0.2)
     """rad by which every encoder is off, with signs that the seed picks."""
 
     @pydantic.model_validator(mode="before")

@@ -44,11 +44,11 @@ class Push(Settings):
 
     direction: Direction
     """Fixed in the world when the push begins."""
-    dv: float = Field(0.0, ge=0, le=MAX_DV)
+    dv: float = Field(default=0.0, ge=0, le=MAX_DV)
     """m/s added to the velocity of the whole robot."""
-    force: float = Field(0.0, ge=0)
+    force: float = Field(default=0.0, ge=0)
     """N, at the centre of mass of `body`."""
-    duration: float = Field(0.0, ge=0, le=MAX_DURATION)
+    duration: float = Field(default=0.0, ge=0, le=MAX_DURATION)
     """Seconds, rounded to physics steps. The force is scaled to keep the impulse."""
     body: str = g1.TORSO_LINK
 

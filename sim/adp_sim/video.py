@@ -1,5 +1,6 @@
 """Films the robot to an MP4 or a GIF file, with no screen."""
 
+import inspect
 import os
 import sys
 from pathlib import Path
@@ -31,8 +32,6 @@ class Video:
         """Frames before `start` seconds are left out."""
         if path.suffix.lower() not in _FORMATS:
             raise AdpError(f"the video {path} must end in {' or '.join(_FORMATS)}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.open("ab").close()
         rate, size, codec, pixels, options = _FORMATS[path.suffix.lower()]
         self._period, self._next = 1 / rate, start
         self._scene = Scene(conditions, size)
@@ -46,6 +45,9 @@ class Video:
         aim(self._camera)
         self._following = False
         self._viewport = mujoco.MjrRect(0, 0, *size)
+        # ffmpeg would report a path that it cannot write only as a broken pipe.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.open("ab").close()
         self._frames = imageio_ffmpeg.write_frames(
             str(path.absolute()),
             size,
@@ -56,7 +58,6 @@ class Video:
             output_params=options,
             ffmpeg_log_level="error",
         )
-        self._frames.send(None)
 
     def __enter__(self) -> "Video":
         return self
@@ -108,6 +109,8 @@ class Video:
                 )
         image = np.empty((viewport.height, viewport.width, 3), np.uint8)
         mujoco.mjr_readPixels(image, None, viewport, context)
+        if inspect.getgeneratorstate(self._frames) == inspect.GEN_CREATED:
+            self._frames.send(None)  # Only now does ffmpeg start, and replace the file.
         self._frames.send(image[::-1].copy())
 
 

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     measuring.add_set_option(parser)
     add("--config", type=Path, metavar="FILE", help="the controller's settings, as YAML")
+    add("--log", type=Path, metavar="FILE", help="record it to a new MCAP file")
     add("--video", type=Path, metavar="FILE", help="film it to an .mp4 or .gif, with no screen")
     add(
         "--viewer",
@@ -46,13 +47,19 @@ def run(args: argparse.Namespace) -> int:
     conditions = load_conditions(args.conditions or scenario.conditions, args.set)
     settings = load_settings(ControlSettings, args.config)
     if args.viewer and not args.scenario:
-        if args.video or args.json:
+        if args.log or args.video or args.json:
             raise AdpError("free play has no verdict and is not recorded. Give --scenario as well")
         play(policy, conditions, settings)
         return 0
     scenario = scenario.model_copy(update={"conditions": conditions})
     verdict = run_scenario(
-        policy, scenario, settings, video=args.video, viewer=args.viewer, progress=True
+        policy,
+        scenario,
+        settings,
+        log=args.log,
+        video=args.video,
+        viewer=args.viewer,
+        progress=True,
     )
     if args.json:
         about = {"policy": identify(policy), "scenario": Path(name).name, "conditions": conditions}

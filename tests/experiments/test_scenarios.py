@@ -1,0 +1,170 @@
+import json
+from collections import Counter
+
+import imageio.v3 as imageio
+import numpy as np
+import onnx
+import pytest
+from mcap.reader import make_reader
+
+from adp_cli.main import main
+from adp_core import g1
+from adp_core.errors import AdpError
+from adp_core.modes import STAND_DAMPING, STAND_STIFFNESS
+from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS
+from adp_core.policy import Policy
+from adp_core.state import Mode, MotorCommand
+from adp_experiments.judge import Judge
+from adp_experiments.scenario import SCENARIO_DIR, Scenario, load_scenario
+from adp_experiments.sim2sim import run_scenario
+from adp_export.writer import write_policy
+from adp_recording import messages
+from adp_sim.conditions import Conditions
+from adp_sim.robot import SimRobot
+
+START = [
+    {"at": 0, "request": "stand"},
+    {"at": 1, "gantry": "lower"},
+    {"at": 3.5, "request": "walk"},
+]
+
+
+def failures(duration, events, **more):
+    verdict = run_scenario(Policy.load(), Scenario(duration=duration, events=events, **more))
+    failed = {check.name: check.measured for check in verdict.checks if not check.passed}
+    assert verdict.passed == (not failed)
+    return failed
+
+
+def test_the_shipped_policy_passes_the_default_scenario(capsys):
+    status = main(["sim2sim", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert [check for check in result["checks"] if not check["passed"]] == []
+    assert (status, result["passed"]) == (0, True)
+    assert sum("recovery from 2 m/s" in check["name"] for check in result["checks"]) == 4
+
+
+@pytest.mark.parametrize(
+    "gains", [(POLICY_STIFFNESS, POLICY_DAMPING), (STAND_STIFFNESS, STAND_DAMPING)]
+)
+def test_a_policy_that_only_holds_its_pose_fails_it(tmp_path, capsys, gains):
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": 17]>
+        hold (float[N,4] quaternion, float[N,3] gyro, float[N,29] joint_pos,
+              float[N,29] joint_vel, float[N,3] command, float[N,1] memory)
+            => (float[N,29] joint_target, float[N,1] next_memory) {{
+            pose = Constant <value = float[29] {{{", ".join(map(str, g1.DEFAULT_POSE))}}}> ()
+            joint_target = Add (memory, pose)
+            next_memory = Identity (memory)
+        }}""")
+    write_policy(
+        model,
+        tmp_path / "hold.onnx",
+        variants=[5],
+        command_ranges=[[-1, 1]] * 3,
+        provenance={},
+        stiffness=gains[0],
+        damping=gains[1],
+        default_pose=g1.DEFAULT_POSE,
+    )
+    assert main(["sim2sim", "--policy", str(tmp_path / "hold.onnx"), "--json"]) == 1
+    checks = {check["name"]: check for check in json.loads(capsys.readouterr().out)["checks"]}
+    assert checks["5.5 s: walk"]["passed"]
+    assert not checks["fall"]["passed"]
+
+
+def test_a_refused_request_fails_with_its_reason():
+    failed = failures(3, [START[0], {"at": 2.5, "request": "walk"}])
+    assert list(failed) == ["2.5 s: walk"]
+    assert failed["2.5 s: walk"].startswith("refused: the legs carry")
+
+
+def test_a_command_that_is_not_followed_fails():
+    failed = failures(6, [*START, {"at": 4, "gantry": "release", "velocity": [0, 3, 0]}])
+    assert "4 s: command 0, 3, 0: velocity error" in failed
+
+
+def test_a_push_that_the_rope_stops_is_no_recovery():
+    failed = failures(7, [*START, {"at": 4, "push": {"dv": 2, "direction": "left"}}])
+    assert failed["4 s: recovery from 2 m/s left"] in ("the rope helped", "the run ended")
+
+
+def test_a_fall_into_the_slack_ropes_is_a_fall():
+    weak = {"joint_strength": {"left_knee_joint": 0.0, "right_knee_joint": 0.0}}
+    robot = SimRobot(Conditions(**weak))
+    robot.gantry.do("slacken")
+    judge = Judge(Scenario(duration=5, events=START))
+    while not judge.finished:
+        robot.step(MotorCommand(g1.DEFAULT_POSE, STAND_STIFFNESS, STAND_DAMPING), 10)
+        judge.observe(robot.time, robot, Mode.WALK)
+    fall = next(check for check in judge.verdict().checks if check.name == "fall")
+    assert not fall.passed and fall.measured.startswith("into the ropes")
+
+
+def test_a_variant_that_the_policy_does_not_list_never_stands():
+    assert "variant" in failures(1, START[:1], conditions={"variant": 6})["0 s: stand"]
+
+
+def test_the_shipped_scenarios_load():
+    assert all(load_scenario(path.stem).events for path in SCENARIO_DIR.iterdir())
+    with pytest.raises(AdpError, match="default, hard_pushes"):
+        load_scenario("defualt")
+
+
+@pytest.mark.parametrize(
+    ("event", "message"),
+    [
+        ("{at: 2, velocty: [1, 0, 0]}", r"s.yaml:4: .*Did you mean 'velocity'"),
+        ("{at: 2, push: {dv: 1, directon: left}}", "Did you mean 'direction'"),
+        ("{at: 2, push: {dv: 1, direction: up}}", "forward, left"),
+        ("{at: 2, push: {dv: 1, direction: .inf}}", "forward, left"),
+        ("{at: 2, push: {force: 100, direction: 0}}", "duration"),
+        ("{at: 2, push: {direction: 0}}", "either dv"),
+        ("{at: 2, push: {force: 9, duration: 1, direction: 0, body: nose}}", "torso_link"),
+        ("{at: 2, push: {force: 1e9, duration: 1, direction: 0}}", "the limit"),
+        ("{at: 2, velocity: [.nan, 0, 0]}", "finite"),
+        ("{at: 2, request: run}", "'walk'"),
+        ("{at: 2}", "needs a request"),
+        ("{at: 0.5, request: walk}", "comes after"),
+        ("{at: 4.5, push: {dv: 1, direction: 0}}", "duration of 5.5"),
+    ],
+)
+def test_a_bad_event_is_explained(tmp_path, event, message):
+    path = tmp_path / "s.yaml"
+    path.write_text(f"duration: 5\nevents:\n  - {{at: 1, request: stand}}\n  - {event}\n")
+    with pytest.raises(AdpError, match=message):
+        load_scenario(path)
+
+
+def test_a_film_shows_the_robot_and_changes_nothing(tmp_path):
+    push = {"at": 0.96, "push": {"dv": 2, "direction": "left"}}
+    events = [{"at": 0.9, "velocity": [0, 0, 0]}, push]
+    scenario = Scenario(duration=2, events=events, film_from=0.88, conditions="realistic")
+    path = tmp_path / "a film.gif"
+    policy = Policy.load()
+    assert run_scenario(policy, scenario, video=path) == run_scenario(policy, scenario)
+    frames = imageio.imread(path)[..., :3].astype(int)
+    assert len(frames) == 14
+    red = (frames[..., 0] - frames[..., 1] > 80).sum(axis=(1, 2))
+    assert red[0] == 0 and red[1] > 30
+    assert np.abs(frames[-1] - frames[0]).mean() > 1
+
+
+def test_a_log_holds_every_state_and_step_and_is_never_replaced(tmp_path):
+    scenario, path = Scenario(duration=1, events=START[:1]), tmp_path / "run.mcap"
+    assert run_scenario(Policy.load(), scenario, log=path).passed
+    with pytest.raises(AdpError, match="exists"):
+        run_scenario(Policy.load(), scenario, log=path)
+    with path.open("rb") as file:
+        topics = Counter(channel.topic for _, channel, _ in make_reader(file).iter_messages())
+    assert (topics[messages.STATE_TOPIC], topics[messages.STEP_TOPIC]) == (501, 50)
+    assert topics[messages.TRUTH_TOPIC] == 50
+
+
+def test_the_viewer_without_a_screen_and_an_odd_video_are_refused(monkeypatch, capsys, tmp_path):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    assert main(["sim2sim", "--viewer"]) == 2
+    assert main(["sim2sim", "--video", str(tmp_path / "film.txt")]) == 2
+    errors = capsys.readouterr().err
+    assert "needs a screen" in errors and ".mp4 or .gif" in errors

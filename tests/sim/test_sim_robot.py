@@ -1,0 +1,196 @@
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+import pytest
+
+from adp_core import g1, posture
+from adp_core.errors import AdpError
+from adp_core.modes import STAND_DAMPING, STAND_STIFFNESS
+from adp_core.motors import VARIANTS, torque_bounds
+from adp_core.state import MotorCommand
+from adp_sim.conditions import NOMINAL, REALISTIC, load_conditions
+from adp_sim.push import Push
+from adp_sim.robot import SimRobot
+from adp_sim.sensors import IMU_POSITION
+from adp_sim.world import PHYSICS_STEP, world_spec
+
+STAND = MotorCommand(g1.DEFAULT_POSE, STAND_STIFFNESS, STAND_DAMPING)
+WEIGHT = g1.NOMINAL_MASS * g1.GRAVITY
+
+
+def run(robot, seconds, command=STAND):
+    for _ in range(round(seconds / 0.02)):
+        robot.step(command, 10)
+    return robot
+
+
+def in_free_fall(conditions=NOMINAL, yaw=0.0):
+    robot = SimRobot(conditions)
+    robot.data.qpos[2:7] = 100, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)
+    return robot
+
+
+def random_command(rng):
+    gains = rng.uniform(0, 200, 29), rng.uniform(0, 2, 29)
+    return MotorCommand(g1.DEFAULT_POSE + rng.normal(0, 1, 29), *gains, rng.normal(0, 2, 29))
+
+
+@pytest.mark.parametrize("variant", [5, 15])
+@pytest.mark.parametrize("envelope", [False, True])
+def test_every_step_applies_the_pd_law_within_the_limits(variant, envelope):
+    robot = in_free_fall(NOMINAL.but(variant=variant, torque_envelope=envelope, motor_strength=0.8))
+    motors, rng, faded = VARIANTS[variant].motors, np.random.default_rng(0), False
+    for _ in range(10):
+        command = random_command(rng)
+        for _ in range(30):
+            q, dq = robot.data.qpos[7:].copy(), robot.data.qvel[6:].copy()
+            robot.step(command)
+            law = command.stiffness * (command.joint_target - q) - command.damping * dq
+            limits = (
+                torque_bounds(motors, dq)
+                if envelope
+                else (-motors.torque_limit, motors.torque_limit)
+            )
+            expected = 0.8 * np.clip(law + command.torque, *limits)
+            moving = dq != 0
+            assert robot.sense().joint_torque[moving] == pytest.approx(expected[moving], abs=1e-9)
+            faded |= (np.abs(dq) > motors.corner_speed).any()
+    assert faded
+
+
+def test_steps_in_a_batch_equal_single_steps():
+    robots, rng = (SimRobot(REALISTIC), SimRobot(REALISTIC)), np.random.default_rng(1)
+    for _ in range(10):
+        command = random_command(rng)
+        robots[0].step(command, 7)
+        for _ in range(7):
+            robots[1].step(command)
+    assert np.array_equal(robots[0].data.qpos, robots[1].data.qpos)
+
+
+def test_a_command_arrives_after_the_delay_and_a_dead_motor_gives_nothing():
+    robot = in_free_fall(NOMINAL.but(delay=0.03, joint_strength={"left_knee_joint": 0}))
+    robot.step(random_command(np.random.default_rng(2)), 20)
+    assert np.flatnonzero(robot.substeps.torque.any(axis=1))[0] == 15
+    assert np.flatnonzero(~robot.substeps.torque.any(axis=0)).tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    "push",
+    [
+        Push(direction="left", dv=2),
+        Push(direction=90, force=g1.NOMINAL_MASS * 2 / 0.105, duration=0.105),
+        Push(direction=-270, force=g1.NOMINAL_MASS * 2 / 0.4, duration=0.4, body="pelvis"),
+    ],
+)
+def test_a_push_gives_its_impulse_in_the_heading_frame(push):
+    robot = in_free_fall(yaw=1.0)
+    robot.push(push)
+    run(robot, 0.5)
+    assert robot.com_velocity[:2] == pytest.approx([-2 * np.sin(1), 2 * np.cos(1)], abs=0.02)
+    assert not robot.data.xfrc_applied.any()
+
+
+def test_the_accelerometer_agrees_with_mujocos_own_at_the_urdfs_imu():
+    joint = ElementTree.parse(g1.urdf_path()).find("joint[@name='imu_in_pelvis_joint']/origin")
+    assert tuple(map(float, joint.get("xyz").split())) == IMU_POSITION
+    spec = world_spec(NOMINAL)
+    spec.body(g1.BASE_LINK).add_site(name="imu", pos=IMU_POSITION)
+    kind, site = mujoco.mjtSensor.mjSENS_ACCELEROMETER, mujoco.mjtObj.mjOBJ_SITE
+    spec.add_sensor(type=kind, objtype=site, objname="imu")
+    model = spec.compile()
+    model.actuator_biasprm[:], model.tendon_limited[:] = 0, False
+    data, robot = mujoco.MjData(model), in_free_fall(yaw=2.0)
+    robot.data.qvel[3:6] = 3, -4, 2
+    robot.push(Push(direction=30, force=150, duration=1, body="pelvis"))
+    for _ in range(10):
+        robot.step(None, 3)
+        data.qpos, data.qvel = robot.data.qpos, robot.data.qvel
+        data.xfrc_applied = robot.data.xfrc_applied
+        mujoco.mj_forward(model, data)
+        robot.step(None)
+        assert np.linalg.norm(data.sensordata) > 3
+        assert robot.sense().accelerometer == pytest.approx(data.sensordata, abs=0.2)
+
+
+def test_noise_and_bias_have_their_stated_size_and_follow_the_seed():
+    conditions = REALISTIC.but(imu_bias=2, encoder_offset=0.01)
+    robot = SimRobot(conditions, seed=3)
+    states = [robot.sense() for _ in range(2000)]
+    pos, vel, gyro, quaternion = (
+        np.array([getattr(state, name) for state in states])
+        for name in ("joint_pos", "joint_vel", "gyro", "quaternion")
+    )
+    assert np.abs(pos.mean(axis=0) - g1.DEFAULT_POSE) == pytest.approx(0.01, abs=5e-4)
+    spreads = [x.std(axis=0).mean() for x in (pos, vel, gyro, 2 * quaternion[:, 1:])]
+    assert spreads == pytest.approx([0.005, 0.3, 0.05, 0.01], rel=0.05)
+    assert np.degrees(posture.tilt(quaternion.mean(axis=0))) == pytest.approx(2, abs=0.05)
+    assert np.array_equal(SimRobot(conditions, seed=3).sense().gyro, gyro[0])
+    assert not np.array_equal(SimRobot(conditions, seed=4).sense().gyro, gyro[0])
+
+
+def test_the_floor_carries_all_that_is_added_and_slopes_as_asked():
+    loaded = NOMINAL.but(variant=13, hand_mass=0.5, torso_payload=3, mass_scale=1.05)
+    robot = run(SimRobot(loaded), 1)
+    mass = 1.05 * (g1.NOMINAL_MASS + 0.4 + 1) + 3
+    assert robot.foot_forces[:, 2].sum() == pytest.approx(mass * g1.GRAVITY, rel=0.02)
+    x, y, z = SimRobot(NOMINAL.but(slope=5, slope_direction=90)).floor_normal
+    assert (x, -y / z) == pytest.approx((0, np.tan(np.radians(5))))
+
+
+def test_the_gantry_lowers_catches_and_hoists():
+    robot = run(SimRobot(REALISTIC, hanging=True), 2)
+    assert robot.gantry.tension == pytest.approx(WEIGHT, rel=0.03)
+    assert robot.foot_heights.min() > 0.05
+    robot.gantry.do("lower")
+    run(robot, 2)
+    assert robot.gantry.tension == 0
+    assert robot.foot_forces[:, 2].sum() == pytest.approx(WEIGHT, rel=0.03)
+    assert not robot.model.dof_damping[:6].any()
+    robot.gantry.do("slacken")
+    run(run(robot, 2), 2, None)
+    assert robot.position[2] > 0.45
+    assert robot.gantry.tension > WEIGHT / 2
+    robot.gantry.do("hoist")
+    assert run(robot, 5).foot_heights.min() > 0.05
+    robot.gantry.do("release")
+    assert run(robot, 2, None).fall()
+
+
+def test_a_caught_rope_stops_the_robot():
+    robots = SimRobot(), SimRobot()
+    robots[0].gantry.do("catch")
+    for robot in robots:
+        robot.push(Push(direction="forward", dv=1))
+        run(robot, 2)
+    assert [bool(robot.fall()) for robot in robots] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("height", "pitch", "fall"),
+    [(2, 0.9, None), (2, 0.95, "tilt"), (2, 3.1, "tilt"), (0.29, 0, "height"), (0.4, 0, "contact")],
+)
+def test_what_counts_as_a_fall(height, pitch, fall):
+    robot = SimRobot()
+    robot.data.qpos[2:7] = height, np.cos(pitch / 2), 0, np.sin(pitch / 2), 0
+    robot.step(None)
+    assert robot.fall() == fall
+    assert robot.time == PHYSICS_STEP
+
+
+def test_conditions_from_a_file_and_overrides(tmp_path):
+    path = tmp_path / "my lab.yaml"
+    path.write_bytes(b"\xef\xbb\xbfpreset: realistic\r\ndelay: 3e-2\r\n")
+    assert load_conditions(path, ["variant=11"]) == REALISTIC.but(delay=0.03, variant=11)
+    own = REALISTIC.but(delay=0, attitude_noise=1e-5, joint_strength={"left_knee_joint": 0.5})
+    assert load_conditions(own, ["slope=3"]) == own.but(slope=3)
+    for source, overrides, message in (
+        ("realstic", [], "nominal, realistic"),
+        ("nominal", ["dealy=0.01"], "Did you mean 'delay'"),
+        ("nominal", ["delay=20"], "delay"),
+        ("nominal", ["variant=4"], "none of 5"),
+        ("nominal", ["joint_strength.knee=0.5"], "left_knee_joint"),
+    ):
+        with pytest.raises(AdpError, match=message):
+            load_conditions(source, overrides)
