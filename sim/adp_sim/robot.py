@@ -89,6 +89,7 @@ class SimRobot:
         self._sent = LIMP
         self._in_transit: deque[tuple[int, MotorCommand]] = deque()
         self._forces: list[tuple[int, int, Array]] = []
+        self._jumps: list[Array] = []
         self._touch_of: dict[bytes, int] = {}
 
     def step(self, command: MotorCommand | None, steps: int = 1) -> None:
@@ -111,6 +112,8 @@ class SimRobot:
             if drives.limits_follow_speed:
                 drives.follow_speed()
             qvel[row] = self._qvel
+            while self._jumps:
+                self._qvel[:3] += self._jumps.pop()
             mujoco.mj_step(model, data)
             torque[row] = self._torque
             touch.append(self._touch())
@@ -125,7 +128,10 @@ class SimRobot:
         )
 
     def push(self, push: Push) -> None:
-        """Begin `push` now. Forces that overlap in time add up."""
+        """Begin `push` with the next step, in which the accelerometer shows all of a `dv`.
+
+        Pushes that overlap in time add up.
+        """
         angle = self.heading + math.radians(push.direction)
         direction = np.array([math.cos(angle), math.sin(angle), 0.0])
         self.last_push = AppliedPush(push, self.time, direction)
@@ -136,11 +142,7 @@ class SimRobot:
             self.data.xfrc_applied[body, :3] += force
             self._forces.append((self._steps + steps, body, force))
         else:
-            self._qvel[:3] += push.dv * direction
-            # The accelerometer misses the jump, which is far outside any real one's range.
-            before = self.substeps.qvel.copy()
-            before[-1, :3] += push.dv * direction
-            self.substeps = self.substeps._replace(qvel=before)
+            self._jumps.append(push.dv * direction)
 
     @property
     def time(self) -> float:

@@ -92,6 +92,15 @@ def test_a_push_gives_its_impulse_in_the_heading_frame(push):
     assert not robot.data.xfrc_applied.any()
 
 
+def test_the_accelerometer_integrates_to_a_sudden_push():
+    robot, gained = in_free_fall(), np.zeros(3)
+    robot.push(Push(direction="left", dv=2))
+    for _ in range(5):
+        robot.step(None)
+        gained += robot.sense().accelerometer * PHYSICS_STEP
+    assert gained == pytest.approx([0, 2, 0], abs=1e-6)
+
+
 def test_the_accelerometer_agrees_with_mujocos_own_at_the_urdfs_imu():
     joint = ElementTree.parse(g1.urdf_path()).find("joint[@name='imu_in_pelvis_joint']/origin")
     assert tuple(map(float, joint.get("xyz").split())) == IMU_POSITION
