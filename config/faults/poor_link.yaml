@@ -3,4 +3,5 @@ version: 1
 delay: 0.004   # seconds, each way
 jitter: 0.004
 loss: 0.05     # share of the packets
-corruption: 0.02
+corrupt_states: 0.02
+corrupt_commands: 0.02

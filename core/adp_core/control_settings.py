@@ -45,35 +45,35 @@ class Limits(Settings):
     """Seconds by which a control step may be late."""
     heartbeat_timeout: _Timeout = 0.05
     """Seconds without a sign of life from the node, after which the guardian damps."""
-    least_state_rate: float = Field(250.0, ge=1, le=1000)
+    least_state_rate: float = Field(default=250.0, ge=1, le=1000)
     """States a second under which preflight fails."""
-    walk_tilt: float = Field(1.0, gt=0, le=1.5)
+    walk_tilt: float = Field(default=1.0, gt=0, le=1.5)
     """Tilt of the pelvis (rad) that is a fall while walking."""
-    stand_tilt: float = Field(0.6, gt=0, le=1.5)
+    stand_tilt: float = Field(default=0.6, gt=0, le=1.5)
     """Tilt of the pelvis (rad) that is a fall while standing."""
-    load_window: float = Field(0.8, ge=0.2, le=3)
+    load_window: float = Field(default=0.8, ge=0.2, le=3)
     """Seconds over which the load on the legs is averaged: twice the longest flight."""
-    least_load: float = Field(0.25, gt=0, le=1)
-    """Share of the weight on the legs under which the robot counts as lifted."""
-    joint_margin: float = Field(0.25, ge=0, le=1)
+    least_load: float = Field(default=0.25, gt=0, le=1)
+    """Share of the weight on the legs under which the robot counts as lifted. Twice it halts."""
+    joint_margin: float = Field(default=0.25, ge=0, le=1)
     """How far (rad) a joint may read past its range."""
-    joint_speed: float = Field(1.5, gt=0, le=3)
+    joint_speed: float = Field(default=1.5, gt=0, le=3)
     """Top speed of a joint, as a multiple of its motor's no-load speed."""
-    stand_error: float = Field(0.3, gt=0, le=1)
+    stand_error: float = Field(default=0.3, gt=0, le=1)
     """How far (rad) a joint may be from its target while standing."""
-    casing_warm: float = Field(75.0, ge=30, le=85)
+    casing_warm: float = Field(default=75.0, ge=30, le=85)
     """Casing temperature (Celsius) that stops the walk."""
-    casing_hot: float = Field(85.0, ge=30, le=85)
+    casing_hot: float = Field(default=85.0, ge=30, le=85)
     """Casing temperature (Celsius) that damps."""
-    winding_warm: float = Field(105.0, ge=30, le=120)
+    winding_warm: float = Field(default=105.0, ge=30, le=120)
     """Winding temperature (Celsius) that stops the walk."""
-    winding_hot: float = Field(120.0, ge=30, le=120)
+    winding_hot: float = Field(default=120.0, ge=30, le=120)
     """Winding temperature (Celsius) that damps."""
-    battery_low: float = Field(20.0, ge=0, le=100)
+    battery_low: float = Field(default=20.0, ge=0, le=100)
     """Charge (percent) that stops the walk."""
-    battery_empty: float = Field(5.0, ge=0, le=100)
+    battery_empty: float = Field(default=5.0, ge=0, le=100)
     """Charge (percent) that damps."""
-    harmless_fault_bits: int = Field(0, ge=0, lt=2**32)
+    harmless_fault_bits: int = Field(default=0, ge=0, lt=2**32)
     """Bits of a motor's fault word to ignore."""
 
     @model_validator(mode="after")
@@ -107,13 +107,13 @@ class ControlSettings(Settings):
     """Refuse to take over until the motion switcher says that the built-in controller is off."""
     ros_on_network: bool = False
     """Let other hosts reach a real robot's ROS topics and services."""
-    command_timeout: float = Field(0.5, ge=0.05, le=5)
+    command_timeout: float = Field(default=0.5, ge=0.05, le=5)
     """Seconds after which a quiet `cmd_vel` becomes zero."""
-    deadband: float = Field(0.1, ge=0.01, le=0.5)
+    deadband: float = Field(default=0.1, ge=0.01, le=0.5)
     """Share of a stick's travel that counts as centred."""
-    ramp_time: float = Field(2.0, ge=0.5, le=10)
+    ramp_time: float = Field(default=2.0, ge=0.5, le=10)
     """Least seconds that stand takes to reach the pose."""
-    walk_load: float = Field(0.6, gt=0, le=1)
+    walk_load: float = Field(default=0.6, gt=0, le=1)
     """Share of the weight that the legs must carry before walk is accepted."""
     limits: Limits = Limits()
     disabled_guards: tuple[GuardName, ...] = ()
@@ -126,12 +126,12 @@ _FIELDS = ControlSettings.model_fields
 class RealRobotSettings(ControlSettings):
     """The same, with the timid defaults of `robot:=real`."""
 
-    max_speed: _Speed = Field(0.5, description=_FIELDS["max_speed"].description)
-    max_yaw_rate: _Speed = Field(0.5, description=_FIELDS["max_yaw_rate"].description)
-    hold_to_drive: bool = Field(True, description=_FIELDS["hold_to_drive"].description)
-    need_remote: bool = Field(True, description=_FIELDS["need_remote"].description)
-    need_battery: bool = Field(True, description=_FIELDS["need_battery"].description)
-    need_switcher: bool = Field(True, description=_FIELDS["need_switcher"].description)
+    max_speed: _Speed = Field(default=0.5, description=_FIELDS["max_speed"].description)
+    max_yaw_rate: _Speed = Field(default=0.5, description=_FIELDS["max_yaw_rate"].description)
+    hold_to_drive: bool = Field(default=True, description=_FIELDS["hold_to_drive"].description)
+    need_remote: bool = Field(default=True, description=_FIELDS["need_remote"].description)
+    need_battery: bool = Field(default=True, description=_FIELDS["need_battery"].description)
+    need_switcher: bool = Field(default=True, description=_FIELDS["need_switcher"].description)
 
 
 def load_control_settings(

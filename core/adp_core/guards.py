@@ -22,6 +22,8 @@ _GLITCH = 0.05
 """Seconds that outlast an impact, which can throw a joint past its limits for a moment."""
 _SLOW_SENSOR = 0.5
 """Seconds that outlast one wrong reading of a temperature or a charge."""
+_LEANING_ON_ROPE = 2.0
+"""Seconds at a part of the load after which the robot is taken to sit in its harness."""
 _FOLDED_KNEE = 2.4
 """With both knees bent this far (rad), the pelvis is almost on the floor."""
 _ATTITUDE_JUMP = 0.3
@@ -143,8 +145,11 @@ class Guards:
     def _walking(self, state: RobotState, now: float, sent: MotorCommand) -> Iterator[Finding]:
         if min(state.joint_pos[knee] for knee in posture.KNEES) > _FOLDED_KNEE:
             yield Finding("fall", "both legs have folded", patience=0.3)
-        if (load := self.load.mean) < self._limits.least_load:
-            yield Finding("unloaded", f"the legs carry {max(load, 0):.0%} of the weight")
+        if (load := self.load.mean) < 2 * self._limits.least_load:
+            message = f"the legs carry {max(load, 0):.0%} of the weight"
+            if load < self._limits.least_load:
+                yield Finding("unloaded", message)
+            yield Finding("unloaded", message, False, _LEANING_ON_ROPE)
         if problem := self._imu_problem(state, now):
             yield problem
 

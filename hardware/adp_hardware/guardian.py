@@ -25,8 +25,6 @@ from adp_core.state import DAMP_COMMAND
 from adp_hardware import host, wire
 from adp_hardware.bus import Bus
 
-PRIORITY = 60
-"""Above the node's, so that a node that spins cannot keep it from running."""
 EXIT_DAMPING = 1.5
 """Seconds of damping after the node's end: time to sink, should the motors go limp afterwards."""
 STOP_GRACE = 0.01
@@ -198,7 +196,7 @@ def _main() -> None:
     node.setblocking(False)
     watch = _Watch(node, Bus(interface, domain), timeout, read_stop)
     if realtime:
-        host.raise_priority(PRIORITY)
+        host.go_real_time(host.GUARDIAN_PRIORITY)
     watch.run()
 
 

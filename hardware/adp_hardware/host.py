@@ -2,9 +2,11 @@
 
 import contextlib
 import fcntl
+import gc
 import os
 import socket
 import struct
+import sys
 import threading
 from pathlib import Path
 
@@ -15,6 +17,11 @@ ROBOT_DOMAIN = 0
 MAX_DOMAIN = 232
 """DDS's ports end there."""
 
+GUARDIAN_PRIORITY, NODE_PRIORITY, BRIDGE_PRIORITY = 60, 50, 45
+"""The guardian is first, so that a node that spins cannot keep it from running."""
+
+_SWITCH_INTERVAL = 1e-4
+"""Seconds that a thread may have to wait for Python's lock."""
 _GET_FLAGS, _GET_ADDRESS = 0x8913, 0x8915
 _UP, _RUNNING = 0x1, 0x40
 
@@ -54,12 +61,15 @@ def claim(role: str, domain: int) -> socket.socket:
     return lock
 
 
-def raise_priority(level: int) -> bool:
+def go_real_time(level: int) -> bool:
     """Run this thread at a real-time `level`, and the process's others just below, if allowed.
 
     The others are raised too, as a thread that is put off while it holds Python's lock, or while it
     receives a packet, holds this one up. Later threads and child processes inherit nothing.
     """
+    # A full collection of all that the imports left would outlast several control steps.
+    gc.freeze()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
     try:
         for task in Path("/proc/self/task").iterdir():

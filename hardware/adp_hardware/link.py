@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import time
+from collections.abc import Callable
 
 from unitree_sdk2py.idl.unitree_hg.msg.dds_ import BmsState_
 
@@ -14,6 +15,7 @@ BATTERY_TIMEOUT = 5.0
 """Seconds after which the last report of the battery no longer counts."""
 SILENCE = 0.5
 """Seconds without another's command after which `rt/lowcmd` counts as silent."""
+_BACKLOG = 64
 
 
 def battery_charge(packet: bytes) -> float:
@@ -22,20 +24,21 @@ def battery_charge(packet: bytes) -> float:
 
 
 class Link:
-    """With `lockstep`, time is the robot's tick and not the host's clock."""
+    """With `lockstep`, time is the robot's tick and not the host's clock.
 
-    def __init__(self, bus: Bus, lockstep: bool = False) -> None:
+    `record` gets every state packet and its time, also those that a newer one has overtaken.
+    """
+
+    def __init__(self, bus: Bus, lockstep: bool, record: Callable[[bytes, float], None]) -> None:
         self.state: RobotState | None = None
         """The newest whole state."""
-        self.packet = b""
-        """The bytes of `state`."""
         self.corrupt = 0
         """State packets dropped so far."""
         self.lockstep = lockstep
-        self._states, self._commands, self._batteries = (
-            bus.reader(topic)
-            for topic in (wire.STATE_TOPIC, wire.COMMAND_TOPIC, wire.BATTERY_TOPIC)
-        )
+        self._record = record
+        self._states = bus.reader(wire.STATE_TOPIC, _BACKLOG)
+        self._commands = bus.reader(wire.COMMAND_TOPIC)
+        self._batteries = bus.reader(wire.BATTERY_TOPIC)
         self._writer, self._waiter = bus.writer(wire.COMMAND_TOPIC), bus.waiter(self._states)
         self._battery, self._battery_at, self._foreign_at = 0.0, -math.inf, -math.inf
 
@@ -54,21 +57,26 @@ class Link:
         self._waiter.wait(seconds)
 
     def receive(self) -> bool:
-        """Take the newest state, and say whether there was one."""
-        for packet in self._states.take():
-            now = self.now()
-            battery = self._battery if now - self._battery_at < BATTERY_TIMEOUT else None
-            try:
-                state = wire.decode_state(packet, now, battery)
-            except wire.CorruptPacket:
-                self.corrupt += 1
-                return False
-            if self.lockstep and self.state:
-                now += ticks_between(self.state.tick, state.tick) * TICK_PERIOD
-                state = dataclasses.replace(state, time=now)
-            self.state, self.packet = state, packet
-            return True
-        return False
+        """Take the newest whole state, and say whether there was one."""
+        packets = self._states.take()
+        fresh = any(map(self._accept, reversed(packets)))
+        for packet in packets:
+            self._record(packet, self.now())
+        return fresh
+
+    def _accept(self, packet: bytes) -> bool:
+        now = self.now()
+        battery = self._battery if now - self._battery_at < BATTERY_TIMEOUT else None
+        try:
+            state = wire.decode_state(packet, now, battery)
+        except wire.CorruptPacket:
+            self.corrupt += 1
+            return False
+        if self.lockstep and self.state:
+            now += ticks_between(self.state.tick, state.tick) * TICK_PERIOD
+            state = dataclasses.replace(state, time=now)
+        self.state = state
+        return True
 
     def read_battery(self) -> None:
         """Take the battery's report, for later states to carry. This is slower than `receive`."""

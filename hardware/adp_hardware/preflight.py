@@ -73,6 +73,8 @@ def listen(bus: Bus, switcher: Switcher, seconds: float = LISTEN_TIME) -> Heard:
     waiter.wait(DISCOVERY_TIME)
     with contextlib.redirect_stdout(io.StringIO()):
         heard.builtin_controller = switcher.running()
+    # A gap must be the link's, and not one in our own listening.
+    host.go_real_time(host.NODE_PRIORITY)
     states.take()
     commands.take()
     end = time.monotonic() + seconds

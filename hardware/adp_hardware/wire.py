@@ -8,8 +8,10 @@ motor. The CRC covers the C struct with its padding zeroed.
 import math
 import struct
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adp_core import g1
 from adp_core.state import MotorCommand, Remote, RobotState
@@ -64,6 +66,14 @@ class _Layout:
             raise CorruptPacket("wrong CRC")
         return clean.view(self.dtype).reshape(())
 
+    def unpack_many(self, packets: Sequence[bytes]) -> tuple[np.ndarray, NDArray[np.bool_]]:
+        raw = np.frombuffer(b"".join(packets), np.uint8).reshape(-1, self.dtype.itemsize)
+        data, at = raw.copy(), self._motors_at
+        data[:, : at - 2], data[:, at : at + 2] = raw[:, 4 : at + 2], raw[:, at + 2 : at + 4]
+        data &= self._mask
+        records = data.view(self.dtype)[:, 0]
+        return records, np.array([crc(row.tobytes()) for row in data[:, :-4]]) == records["crc"]
+
 
 def _used_bytes(dtype: np.dtype) -> bytes:
     """0xFF for each byte of `dtype` that holds a value, and 0 for padding."""
@@ -111,6 +121,7 @@ _STATE = _Layout(
         *_END,
     ]
 )
+STATE_BYTES = _STATE.dtype.itemsize
 
 
 def encode_command(command: MotorCommand, variant: int) -> bytes:
@@ -179,6 +190,11 @@ def decode_state(packet: bytes, time: float, battery: float | None = None) -> Ro
         remote=decode_remote(record["remote"].tobytes()),
         battery=battery,
     )
+
+
+def decode_states(packets: Sequence[bytes]) -> tuple[np.ndarray, NDArray[np.bool_]]:
+    """Many packets of `STATE_BYTES` as one record array, and which of them have the right CRC."""
+    return _STATE.unpack_many(packets)
 
 
 def decode_remote(data: bytes) -> Remote | None:

@@ -20,7 +20,6 @@ from adp_hardware.progress import PROGRESS_TOPIC, Progress
 from adp_sim.firmware import OTHERS_COMMAND, Firmware
 from adp_sim.world import PHYSICS_STEP
 
-PRIORITY = 45
 BUILTIN_NAME = "ai"
 
 _BATTERY_STEPS = round(0.05 / PHYSICS_STEP)

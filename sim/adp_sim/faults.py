@@ -28,40 +28,41 @@ class Faults(Settings):
     """The defaults are a healthy robot whose built-in controller is off."""
 
     version: Literal[1] = 1
-    start: float = Field(0.0, ge=0)
+    start: float = Field(default=0.0, ge=0)
     """Seconds for which the robot is healthy first."""
 
-    delay: float = Field(0.0, ge=0, le=5)
+    delay: float = Field(default=0.0, ge=0, le=5)
     """Seconds that a packet takes, each way."""
-    jitter: float = Field(0.0, ge=0, le=5)
+    jitter: float = Field(default=0.0, ge=0, le=5)
     """Up to this many seconds more, at random. Packets stay in order."""
     loss: _Share = 0.0
     """Share of the packets that are lost, each way."""
-    corruption: _Share = 0.0
-    """Share of the packets that get a wrong bit, each way."""
+    corrupt_states: _Share = 0.0
+    """Share of them that get a wrong bit."""
+    corrupt_commands: _Share = 0.0
     states_cut: bool = False
     commands_cut: bool = False
     without_commands: Literal["hold", "limp"] = "hold"
     """What the motors do when commands stop. Which a real G1 does is not known."""
 
     frozen_tick: bool = False
-    tick_offset: int = Field(0, ge=0, lt=TICK_WRAP)
+    tick_offset: int = Field(default=0, ge=0, lt=TICK_WRAP)
     """Added to the tick, to bring its wrap near."""
     imu: Literal["healthy", "nan", "zeros", "frozen", "jump"] = "healthy"
 
-    casing_temperature: dict[_Joint, _Celsius] = Field({})
-    winding_temperature: dict[_Joint, _Celsius] = Field({})
+    casing_temperature: dict[_Joint, _Celsius] = Field(default={})
+    winding_temperature: dict[_Joint, _Celsius] = Field(default={})
     dead_motors: tuple[_Joint, ...] = ()
     """They give no torque, and report no fault unless `fault_bits` says so."""
-    fault_bits: dict[_Joint, Annotated[int, Field(ge=0, lt=2**32)]] = Field({})
-    position_error: dict[_Joint, _Error] = Field({})
+    fault_bits: dict[_Joint, Annotated[int, Field(ge=0, lt=2**32)]] = Field(default={})
+    position_error: dict[_Joint, _Error] = Field(default={})
     """rad added to what a joint reports."""
-    speed_error: dict[_Joint, _Error] = Field({})
+    speed_error: dict[_Joint, _Error] = Field(default={})
     """rad/s added to what a joint reports."""
 
     battery: Annotated[float, Field(ge=0, le=100)] | None = 90.0
     """Charge in percent. Null for a battery that does not report."""
-    battery_sag: float = Field(0.0, ge=0, le=100)
+    battery_sag: float = Field(default=0.0, ge=0, le=100)
     """Percent lost in a second."""
     remote_lost: bool = False
     variant: Annotated[int, Field(ge=0, le=255)] | None = None

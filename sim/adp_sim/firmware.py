@@ -31,9 +31,9 @@ class _Cable:
         self._rng = rng
         self._in_transit: deque[tuple[float, bytes]] = deque()
 
-    def put(self, packet: bytes, now: float, faults: Faults) -> None:
+    def put(self, packet: bytes, now: float, faults: Faults, corruption: float) -> None:
         lost, corrupt, late = self._rng.random(3).tolist()
-        if corrupt < faults.corruption and len(packet) >= -_CHECKED_BYTE:
+        if corrupt < corruption and len(packet) >= -_CHECKED_BYTE:
             damaged = bytearray(packet)
             damaged[_CHECKED_BYTE] ^= 1
             packet = bytes(damaged)
@@ -90,7 +90,7 @@ class Firmware:
 
     def receive(self, packet: bytes) -> None:
         if not self.faults.commands_cut:
-            self._inward.put(packet, self.robot.time, self.faults)
+            self._inward.put(packet, self.robot.time, self.faults, self.faults.corrupt_commands)
 
     def step(self) -> list[bytes]:
         """Advance by one physics step, and return the state packets that leave the cable."""
@@ -109,7 +109,8 @@ class Firmware:
         self.robot.step(self.command)
         self.state = self._report()
         if not self.faults.states_cut:
-            self._outward.put(wire.encode_state(self.state), self.robot.time, self.faults)
+            packet = wire.encode_state(self.state)
+            self._outward.put(packet, self.robot.time, self.faults, self.faults.corrupt_states)
         return self._outward.arrivals(self.robot.time)
 
     def _obey(self, packet: bytes) -> None:

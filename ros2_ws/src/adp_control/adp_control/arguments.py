@@ -26,7 +26,7 @@ class Arguments(Settings):
     """sim starts the node and a simulated G1. real starts the node alone, after preflight."""
     interface: str = ""
     """Network interface with the robot's cable. robot:=real needs it. A simulation uses lo."""
-    domain: int = Field(SIM_DOMAIN, ge=0, le=MAX_DOMAIN)
+    domain: int = Field(default=SIM_DOMAIN, ge=0, le=MAX_DOMAIN)
     """The SDK's DDS domain, not ROS's: by default 0 for robot:=real and 1 for a simulation."""
     policy: str = ""
     """Policy file. The default is the one that ships with ADP."""
@@ -34,8 +34,8 @@ class Arguments(Settings):
     """YAML file with the controller's settings, read over the defaults of this kind of robot."""
     scenario: str = ""
     """Scenario to play on the simulated G1: a YAML file, or the name of a shipped one."""
-    log_dir: str = ""
-    """Folder for this run's log."""
+    log_dir: str = "logs"
+    """Folder for the logs. Every run is recorded."""
     viewer: bool = False
     """Open MuJoCo's viewer, to drive the simulated G1 from the keyboard and to shove it."""
     realtime: bool = False

@@ -1,8 +1,8 @@
 """The bridge's node: runs the simulated G1, and plays a scenario or the viewer's keys on it."""
 
 import contextlib
-import gc
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from adp_control import ros
@@ -16,12 +16,14 @@ from adp_experiments.scenario import Player, Scenario, load_scenario
 from adp_experiments.tables import print_checks
 from adp_hardware import host
 from adp_hardware.progress import Progress
+from adp_recording.recorder import Recorder, new_log_path
 from adp_sim import bridge
 from adp_sim.attendant import Attendant
 from adp_sim.conditions import NOMINAL
 from adp_sim.faults import HEALTHY, load_faults
 from adp_sim.firmware import Firmware
 from adp_sim.robot import SimRobot
+from adp_sim.truth import TruthLog
 from adp_sim.world import STEPS_PER_CONTROL
 
 if TYPE_CHECKING:
@@ -50,13 +52,13 @@ def _run() -> int:
         link = bridge.Bridge(Firmware(robot, faults, seed), arguments.domain)
         console = stack.enter_context(contextlib.closing(Console(NAME)))
         face = BridgeInterface(node, link.firmware, console, arguments.sim_prefix)
-        run = _Run(arguments, link, face)
+        log = new_log_path(Path(arguments.log_dir).expanduser(), "-truth")
+        run = _Run(arguments, link, face, TruthLog(stack.enter_context(Recorder(log)), robot))
         ros.on_stop_signal(run.stop)
         stack.enter_context(ros.spinning(node, run.stop))
         if not arguments.lockstep:
             link.serve_switcher()
-            gc.freeze()
-            host.raise_priority(bridge.PRIORITY)
+            host.go_real_time(host.BRIDGE_PRIORITY)
         if arguments.viewer:
             from adp_sim.viewer import Viewer
 
@@ -77,7 +79,10 @@ def _run() -> int:
 class _Run:
     """The simulation's loop. In lockstep, simulated time passes only when the node has answered."""
 
-    def __init__(self, arguments: Arguments, link: bridge.Bridge, face: BridgeInterface) -> None:
+    def __init__(
+        self, arguments: Arguments, link: bridge.Bridge, face: BridgeInterface, truth: TruthLog
+    ) -> None:
+        self._truth = truth
         self.viewer: Viewer | None = None
         self._lockstep, self._link, self._face = arguments.lockstep, link, face
         self._robot = link.firmware.robot
@@ -140,11 +145,12 @@ class _Run:
             self._stopped |= not self.viewer.is_open
         self._wait_for(self._link.node_is_ahead)
         self._operate(request, velocity)
+        self._face.exchange()
+        self._truth.add()
         for _ in range(STEPS_PER_CONTROL):
             self._wait_for(self._link.node_is_ahead)
             self._link.step()
             after_step()
-        self._face.exchange()
         self._turns += 1
 
     def _operate(self, request: Request | None, velocity: Velocity | None) -> None:

@@ -1,9 +1,7 @@
 """The control node. It cannot tell the bridge from a robot: both speak the vendor's protocol."""
 
 import contextlib
-import gc
 import os
-import sys
 from pathlib import Path
 
 from rclpy.node import Node
@@ -12,7 +10,6 @@ from adp_control import ros
 from adp_control.arguments import Arguments
 from adp_control.console import Console
 from adp_control.interface import Interface
-from adp_control.status import describe
 from adp_core import teleop
 from adp_core.control_settings import ControlSettings, load_control_settings
 from adp_core.controller import Controller
@@ -25,12 +22,15 @@ from adp_hardware.guardian import Guardian
 from adp_hardware.link import Link
 from adp_hardware.progress import PROGRESS_TOPIC
 from adp_hardware.switcher import Switcher, SwitcherWatch
+from adp_recording.recorder import Recorder, new_log_path
 
 NAME = "adp_control"
 LOCKSTEP_HEARTBEAT = 30.0
 """Seconds. A simulated robot that waits for the node is in no danger while the node is slow."""
-_SWITCH_INTERVAL = 1e-4
-"""Seconds that the control thread may have to wait for Python's lock."""
+_NO_PRIORITY = (
+    "real-time priority is not allowed, so other programs can delay a step and trip a guard. "
+    "Add 'YOUR_USER - rtprio 70' to /etc/security/limits.conf and log in again"
+)
 
 
 def main() -> int:
@@ -78,27 +78,31 @@ def _run() -> int:
         switcher = None if lockstep else Switcher()
         guardian.wait_until_ready()
 
-        watch = None
-        if switcher is not None:
-            name = _preflight(bus, switcher, policy, settings, console, arguments)
-            watch = SwitcherWatch(switcher, name, lambda event: console.say(describe(event)))
+        builtin = None
+        if switcher is not None and arguments.robot == "real":
+            builtin = _preflight(bus, switcher, policy, settings, console)
 
-        link = Link(bus, lockstep)
-        face = Interface(node, console, lambda: {"corrupt states": str(link.corrupt)})
+        controller = Controller(policy, settings)
+        log = new_log_path(Path(arguments.log_dir).expanduser())
+        recorder = stack.enter_context(Recorder(log, controller))
+        console.say(f"recording to {log}")
+        link = Link(bus, lockstep, recorder.packet)
+        face = Interface(node, console, recorder, link)
         control = loop.ControlLoop(
-            Controller(policy, settings),
+            controller,
             link,
             guardian,
             face.observe,
             progress=bus.writer(PROGRESS_TOPIC) if arguments.robot == "sim" else None,
-            switcher=watch,
+            switcher=switcher and SwitcherWatch(switcher, builtin, face.tell),
         )
         face.accept(control, "~", "cmd_vel")
         if arguments.robot == "sim":
             face.accept(control, arguments.sim_prefix, f"{arguments.sim_prefix}/cmd_vel")
         ros.on_stop_signal(control.stop)
         stack.enter_context(ros.spinning(node, control.stop))
-        _prepare_for_real_time(console, lockstep)
+        if not lockstep and not host.go_real_time(host.NODE_PRIORITY):
+            console.say(_NO_PRIORITY)
         chords = ", ".join(f"{r.value} {teleop.chord_name(r)}" for r in Request)
         console.say(f"ready, and waiting for the operator. Remote: {chords}")
         control.run()
@@ -111,29 +115,14 @@ def _preflight(
     policy: Policy,
     settings: ControlSettings,
     console: Console,
-    arguments: Arguments,
 ) -> str | None:
     """Refuse a real robot that fails its checks. Returns what the switcher said."""
-    if arguments.robot == "sim":
-        return None
     heard = preflight.listen(bus, switcher)
     checks = preflight.check_host(bus.interface) + preflight.judge(heard, policy, settings)
     console.say("\n".join(map(str, checks)))
     if not preflight.passed(checks):
         raise AdpError("preflight failed, and nothing was sent to the robot")
     return heard.builtin_controller
-
-
-def _prepare_for_real_time(console: Console, lockstep: bool) -> None:
-    sys.setswitchinterval(_SWITCH_INTERVAL)
-    # A full collection of all that the imports left would outlast several control steps.
-    gc.collect()
-    gc.freeze()
-    if not lockstep and not host.raise_priority(loop.PRIORITY):
-        console.say(
-            "real-time priority is not allowed, so other programs can delay a step and trip a "
-            "guard. Add '$USER - rtprio 70' to /etc/security/limits.conf and log in again"
-        )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The control node's topics and services. All but `observe` runs on ROS's thread."""
+"""The control node's topics and services. They run on ROS's thread."""
 
 import math
 import time
@@ -21,7 +21,9 @@ from adp_control.console import Console
 from adp_control.status import Status, describe
 from adp_core import g1
 from adp_core.state import Event, Request
+from adp_hardware.link import Link
 from adp_hardware.loop import ControlLoop, Step
+from adp_recording.recorder import Recorder
 
 IMU_FRAME = "imu_in_pelvis"
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -35,9 +37,9 @@ _LIVE_PERIOD, _DIAGNOSTICS_PERIOD, _PLAIN_PERIOD = 0.2, 1.0, 10.0
 
 
 class Interface:
-    def __init__(self, node: Node, console: Console, notes: Callable[[], dict[str, str]]) -> None:
-        """`notes` gives further values for `diagnostics`."""
-        self._node, self._console, self._notes = node, console, notes
+    def __init__(self, node: Node, console: Console, recorder: Recorder, link: Link) -> None:
+        self._node, self._console, self._recorder, self._link = node, console, recorder, link
+        self._log_failed = False
         self._status = Status()
         self._steps: deque[Step] = deque(maxlen=_BACKLOG)
         self._replies: deque[tuple[Future, Event]] = deque()
@@ -50,6 +52,7 @@ class Interface:
         self._imu_message = Imu()
         self._imu_message.header.frame_id = IMU_FRAME
         self._shown_at = self._published = -math.inf
+        node.create_subscription(String, "~/mark", lambda label: self._mark(label.data), _DEPTH)
         node.create_timer(_DIAGNOSTICS_PERIOD, self._report)
 
     def accept(self, loop: ControlLoop, services: str, cmd_vel: str) -> None:
@@ -71,8 +74,21 @@ class Interface:
         """For the control thread: hands a step over, and never waits."""
         for event in step.events:
             self._console.say(describe(event))
+        if label := self._recorder.step(
+            step.state, step.inputs, step.now, step.command, step.latency
+        ):
+            self._console.say(f"marked: {label}")
         self._steps.append(step)
         self._wake.trigger()
+
+    def tell(self, event: Event) -> None:
+        """For any thread: pass on an event that is not the controller's."""
+        self._console.say(describe(event))
+        self._recorder.event(event)
+
+    def _mark(self, label: str) -> None:
+        self._recorder.mark(label)
+        self._console.say(f"marked: {label!r:.80}")
 
     def _server(self, loop: ControlLoop, request: Request) -> Callable:
         async def serve(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -128,15 +144,20 @@ class Interface:
         self._imu.publish(imu)
 
     def _report(self) -> None:
-        step, values = self._status.step, self._status.values() | self._notes()
+        step, problem = self._status.step, self._recorder.problem
+        if problem and not self._log_failed:
+            self._log_failed = True
+            self._console.say(f"WARNING log: {problem}")
+        values = self._status.values()
+        values |= {"corrupt states": str(self._link.corrupt), "log": problem or "recording"}
         level, message = DiagnosticStatus.OK, values["mode"]
         if step is None:
             level = DiagnosticStatus.STALE
         elif step.alarm is not None:
             level = DiagnosticStatus.ERROR if step.alarm.kind == "trip" else DiagnosticStatus.WARN
             message = describe(step.alarm)
-        elif step.obstacle is not None:
-            level, message = DiagnosticStatus.WARN, step.obstacle
+        elif warning := step.obstacle or problem:
+            level, message = DiagnosticStatus.WARN, warning
         if step is not None:
             self._mode.publish(String(data=step.mode.value))
         status = DiagnosticStatus(

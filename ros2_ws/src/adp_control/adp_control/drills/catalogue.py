@@ -13,7 +13,7 @@ from adp_control.drills.rig import FORWARD, Activity, Rig
 from adp_core import teleop
 from adp_core.control_settings import GuardName
 from adp_core.state import TICK_WRAP, Button, Request
-from adp_sim.faults import HEALTHY, Faults
+from adp_sim.faults import HEALTHY, Faults, load_faults
 from adp_sim.gantry import GantryAction
 from adp_sim.push import Push
 
@@ -48,8 +48,14 @@ class Drill:
     faults: Faults = HEALTHY
     """Those that the robot has from the start."""
     limits: dict[str, float] = field(default_factory=dict)
+    rival: GuardName | None = None
+    """A guard that may answer first, depending on how the robot moves. It is taken out too."""
     fresh_node: bool = False
     """Whether it leaves the node unfit for another drill."""
+
+    @property
+    def guards(self) -> tuple[GuardName, ...]:
+        return tuple(guard for guard in (self.guard, self.rival) if guard)
 
 
 def _fault(**faults: Any) -> Action:
@@ -134,7 +140,7 @@ _STOP = _hold(teleop.CHORDS[Request.DAMP])
 _LET_GO = _hold(0)
 _WAKE = _signal(signal.SIGCONT)
 _FREEZE = _signal(signal.SIGSTOP)
-_BUILTIN = Faults(builtin_controller=True)
+_BUILTIN = load_faults("fresh_robot")
 _LIMP = Faults(without_commands="limp")
 
 
@@ -162,7 +168,7 @@ DRILLS = {
         Drill("stop_b", "stop_button", _STOP, STOP_DEADLINE, mend=_LET_GO),
         Drill("stop_select", "stop_button", _hold(Button.SELECT), STOP_DEADLINE, mend=_LET_GO),
         _broken("states_cut", "stale_state", DEAD_DEADLINE, states_cut=True),
-        _broken("states_corrupt", "stale_state", DEAD_DEADLINE, corruption=1.0),
+        _broken("states_corrupt", "stale_state", DEAD_DEADLINE, corrupt_states=1.0),
         _broken("long_delay", "stale_state", DEAD_DEADLINE + 0.1, delay=0.1),
         _broken("frozen_tick", "frozen_state", DEAD_DEADLINE, frozen_tick=True),
         Drill("commands_cut_hold", "not_following", _cut_commands("hold"), DEAD_DEADLINE),
@@ -180,15 +186,15 @@ DRILLS = {
         _broken("hot_casing", "heat", 0.6, casing_temperature={ANKLE: 90}),
         _broken("empty_battery", "battery", 0.7, battery=3),
         _broken("foreign_writer", "foreign_writer", DEAD_DEADLINE, foreign_writer=True),
-        Drill("fall", "fall", _all(_gantry("release"), _push(12.0, 180.0)), 1.5),
+        Drill("fall", "fall", _all(_gantry("release"), _push(12.0, 180.0)), 1.5, rival="unloaded"),
         Drill("hoisted_in_walk", "unloaded", _gantry("hoist"), 4.5),
-        Drill("rope_catch", "unloaded", _all(_gantry("catch"), _push(2.0, 0.0)), 4.0),
+        Drill("rope_catch", "unloaded", _all(_gantry("catch"), _push(2.5, 0.0)), 4.0, rival="fall"),
         _halts("warm_motor", "heat", _fault(casing_temperature={ANKLE: 78})),
         _halts("sagging_battery", "battery", _fault(battery=21, battery_sag=1.5), deadline=4.0),
         _halts("arm_motor_fault", "motor_fault", _fault(fault_bits={ELBOW: 0x200})),
         _halts("remote_lost", "remote", _fault(remote_lost=True), deadline=4.0),
         _keeps("tick_wraps", _wrap_tick),
-        _keeps("poor_link", _fault(delay=0.004, jitter=0.004, loss=0.05, corruption=0.02)),
+        _keeps("poor_link", _fault(**load_faults("poor_link").model_dump(exclude_defaults=True))),
         _keeps("hard_push", _push(1.0, 90.0)),
         _keeps("chord_with_stick", _press(Request.STAND, FORWARD), "passive", says="sticks"),
         _keeps("fault_before_takeover", _all(_STOP, _fault(imu="nan")), "passive"),
@@ -214,17 +220,17 @@ DRILLS = {
             says="lower the robot",
         ),
         Drill(
-            "dead_knee_in_stand",
+            "dead_motor_in_stand",
             "not_following",
-            _all(_fault(dead_motors=[KNEE]), _wait(0.5), _gantry("lower")),
-            4.0,
+            _fault(dead_motors=[ELBOW]),
+            3.0,
             stage="stand",
-            says=KNEE,
+            says=ELBOW,
         ),
         _keeps("second_node", _second_node, says="another control node"),
         _keeps("stalled_subscriber", _stall_subscriber),
         _keeps("blocked_terminal", _block_terminal),
-        _keeps("full_disk", _fill_disk, says="log", fresh_node=True),
+        _keeps("full_disk", _fill_disk, says="WARNING log", fresh_node=True),
         _halts("guardian_killed", "guardian", _kill_guardian, fresh_node=True),
         Drill("node_killed", "guardian", _signal(signal.SIGKILL), DEAD_DEADLINE, says="has died"),
         Drill(

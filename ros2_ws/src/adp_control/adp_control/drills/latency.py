@@ -22,7 +22,7 @@ def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> 
             rig.run(1.0)
             on_second()
         if rig.activity != "walk":
-            raise NotReady(f"the walk ended early:\n{rig.node.output}")
+            raise NotReady("the node ended the walk")
 
     # Only a node that knows of the simulation reports its timing. It does so after each command.
     rig.begin(robot="sim")

@@ -21,7 +21,7 @@ from adp_core.control_settings import RealRobotSettings
 from adp_core.controller import Controller
 from adp_core.policy import Policy
 from adp_core.state import Inputs, Mode, RobotState
-from adp_hardware import host, loop, wire
+from adp_hardware import host, wire
 from adp_hardware.bus import Bus
 from adp_hardware.progress import Timing
 
@@ -55,7 +55,7 @@ def _main(policy_path: str, domain: str) -> None:
     publisher.Init()
     reply, crc, done = unitree_hg_msg_dds__LowCmd_(), CRC(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: done.set())
-    host.raise_priority(loop.PRIORITY)
+    host.go_real_time(host.NODE_PRIORITY)
     print("ready", flush=True)
 
     timings, due = [], time.monotonic()

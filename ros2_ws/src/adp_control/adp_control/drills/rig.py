@@ -154,7 +154,7 @@ class Rig(Operator):
         super().__init__(self._new_firmware(HEALTHY), patience)
         self.bridge = bridge.Bridge(self.firmware, domain)
         self.bridge.serve_switcher()
-        self.realtime_priority = host.raise_priority(bridge.PRIORITY)
+        self.realtime_priority = host.go_real_time(host.BRIDGE_PRIORITY)
         self.nodes: list[NodeProcess] = []
         """The node first, then any other process of the present drill."""
         self._configuration: object = None
@@ -218,7 +218,7 @@ class Rig(Operator):
     def await_start(self, node: NodeProcess) -> None:
         self.run(_START_TIMEOUT, lambda: "ready" in node.output or node.closed)
         if "ready" not in node.output:
-            raise NotReady(f"the node did not start:\n{node.output}")
+            raise NotReady("the node did not start")
         self.run(0.2)
 
     def end(self) -> None:
@@ -264,6 +264,6 @@ def open_rig(policy: Policy, domain: int, patience: float = 1.0) -> Iterator[Rig
         try:
             yield rig
         except NotReady as error:
-            raise AdpError(str(error)) from None
+            raise AdpError(f"{error}. It said:\n{rig.node.output}") from None
         finally:
             rig.end()

@@ -31,14 +31,13 @@ class Result:
 
 def run_drill(rig: Rig, drill: Drill, without_guard: bool = False) -> Result:
     try:
-        rig.begin(
-            drill.faults, drill.limits, [drill.guard] if without_guard and drill.guard else []
-        )
+        rig.begin(drill.faults, drill.limits, drill.guards if without_guard else ())
         rig.bring_to(drill.stage)
         return play(rig, drill)
     except NotReady as error:
-        said = rig.node.output.strip().rpartition("\n")[2]
-        return _result(rig, drill, NOT_BEGUN, None, f"{error} ({said})")
+        result = _result(rig, drill, NOT_BEGUN, None, f"{error}. It said:\n{rig.node.output}")
+        rig.end()
+        return result
     finally:
         if drill.fresh_node:
             rig.end()
@@ -53,18 +52,18 @@ def play(rig: Rig, drill: Drill) -> Result:
     reaction, seconds, problem = watch(rig, drill)
     if seconds is not None and seconds > drill.deadline * rig.patience:
         problem = problem or "too late"
-    if (
-        not problem
-        and (says := _words(drill))
-        and not rig.run(2.0 * rig.patience, lambda: rig.said(says))
-    ):
-        problem = f"the terminal does not say '{says}'"
+    if not problem and (words := _words(drill)):
+        told = rig.run(2.0 * rig.patience, lambda: any(map(rig.said, words)))
+        problem = None if told else f"the terminal does not say '{words[0]}'"
     return _result(rig, drill, reaction, seconds, problem)
 
 
-def _words(drill: Drill) -> str | None:
+def _words(drill: Drill) -> list[str]:
+    """The terminal must show one of these."""
+    if drill.says:
+        return [drill.says]
     opening = {"damp": "DAMPED by", "halt": "WARNING"}.get(drill.expect)
-    return drill.says or (opening and f"{opening} {drill.guard}")
+    return [f"{opening} {guard}" for guard in drill.guards if opening]
 
 
 def _result(

@@ -1,0 +1,376 @@
+"""The controller against a robot that does exactly as it is told, and against arbitrary input."""
+
+import copy
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+
+from adp_core import g1, teleop
+from adp_core.control_settings import GUARDS, ControlSettings, load_control_settings
+from adp_core.controller import Controller
+from adp_core.errors import AdpError
+from adp_core.modes import RAMP_SPEED, STAND_STIFFNESS
+from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS
+from adp_core.settings import CONFIG_DIR
+from adp_core.state import DAMP_COMMAND, Button, Inputs, Mode, Remote, Request, RobotState
+
+PERIOD = g1.CONTROL_PERIOD
+KNEES = g1.joints_of("knee")
+STANDING_TORQUE = np.where(np.isin(np.arange(29), KNEES), -13.0, 0.0)
+REAL = load_control_settings(None, real=True)
+
+
+class OffsetPolicy:
+    """Asks for the pose, plus an offset that tests can set."""
+
+    stiffness, damping, default_pose = POLICY_STIFFNESS, POLICY_DAMPING, g1.DEFAULT_POSE
+    variants, control_period = (5,), PERIOD
+    command_ranges = np.array([[-0.8, 1.6], [-0.5, 0.5], [-1.0, 1.0]])
+    offset = 0.0
+
+    def initial_memory(self):
+        return np.zeros(1)
+
+    def step(self, quaternion, gyro, joint_pos, joint_vel, command, memory):
+        return self.default_pose + self.offset + 1e-3 * np.sin(memory), memory + 1
+
+
+class Bench:
+    """The joints reach each target in one step, unless a test says where they are."""
+
+    def __init__(self, settings=None, pose=g1.DEFAULT_POSE):
+        self.controller, self.now = Controller(OffsetPolicy(), settings), 0.0
+        self.sensed = {
+            "quaternion": np.array([1.0, 0, 0, 0]),
+            "gyro": np.zeros(3),
+            "accelerometer": np.array([0, 0, g1.GRAVITY]),
+            "joint_pos": pose,
+            "joint_vel": np.zeros(29),
+            "joint_torque": STANDING_TORQUE,
+            "remote": Remote(),
+            "battery": 80.0,
+        }
+        self.events = []
+        self.run(1.0)
+
+    def state(self, **changes):
+        return RobotState(
+            **{"time": self.now, "tick": round(self.now * 1e3)} | self.sensed | changes
+        )
+
+    def step(self, request=None, inputs=None, **changes):
+        self.now += PERIOD
+        inputs = dataclasses.replace(inputs or Inputs(), request=request)
+        self.command = self.controller.step(self.state(**changes), inputs, self.now)
+        self.events += self.controller.events
+        if self.mode is Mode.STAND:
+            self.sensed["joint_pos"] = self.command.joint_target
+        return self.command
+
+    def run(self, seconds, **changes):
+        return [self.step(**changes) for _ in range(round(seconds / PERIOD))]
+
+    def reach(self, mode):
+        if mode is not Mode.PASSIVE:
+            self.step(Request.STAND)
+            self.run(2.1)
+        if mode in (Mode.WALK, Mode.DAMP):
+            self.step(Request(mode.value))
+            self.run(0.4)
+        assert self.mode is mode
+        return self
+
+    @property
+    def mode(self):
+        return self.controller.mode
+
+    def refusal(self, request, **changes):
+        mode = self.mode
+        self.step(request, **changes)
+        assert (self.mode, self.events[-1].kind) == (mode, "refusal")
+        return self.events[-1].message
+
+
+def tilted(angle):
+    return np.array([math.cos(angle / 2), 0, math.sin(angle / 2), 0])
+
+
+def one_joint(base, index, value):
+    values = np.array(base)
+    values[index] = value
+    return values
+
+
+def test_passive_writes_nothing_whatever_goes_wrong():
+    bench = Bench()
+    assert bench.step(Request.DAMP) is None
+    assert bench.step(remote=Remote(Button.B)) is None
+    assert bench.step(quaternion=np.full(4, np.nan), time=-5.0) is None
+    assert bench.step(inputs=Inputs(velocity=(1, 0, 0), guardian_trip="hang")) is None
+    assert bench.mode is Mode.PASSIVE
+
+
+def test_stand_ramps_from_the_measured_pose_at_a_bounded_speed():
+    start = one_joint(np.zeros(29), 15, -2.5)
+    bench = Bench(pose=start)
+    targets = np.array([c.joint_target for c in [bench.step(Request.STAND), *bench.run(4.5)]])
+    assert targets[0] == pytest.approx(start)
+    assert targets[-1] == pytest.approx(g1.DEFAULT_POSE)
+    assert np.abs(np.diff(targets, axis=0)).max() <= RAMP_SPEED * PERIOD
+
+
+def test_stand_damps_and_names_a_joint_that_does_not_follow():
+    bench = Bench(pose=np.zeros(29))
+    bench.step(Request.STAND)
+    while bench.mode is Mode.STAND and bench.now < 5:
+        bench.step(joint_pos=one_joint(bench.sensed["joint_pos"], KNEES[1], 0.0))
+    assert bench.command is DAMP_COMMAND
+    assert "right_knee_joint" in bench.controller.trip.message
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"inputs": Inputs(builtin_controller=True)}, "built-in"),
+        ({"inputs": Inputs(foreign_writer=True)}, "rt/lowcmd"),
+        ({"inputs": Inputs(guardian_lost=True)}, "guardian"),
+        ({"variant": 11}, "robots.variants=[11]"),
+        ({"quaternion": tilted(1.5)}, "tilted"),
+        ({"remote": None}, "remote"),
+        ({"battery": None}, "battery"),
+        ({"battery": 15.0}, "15 %"),
+        ({"remote": Remote(0, (0.3, 0, 0))}, "sticks"),
+        ({"remote": Remote(Button.SELECT)}, "stopped"),
+    ],
+)
+def test_stand_is_refused(changes, reason):
+    assert reason in Bench(REAL).refusal(Request.STAND, **changes)
+
+
+def test_walk_is_refused_until_the_robot_is_ready():
+    bench = Bench()
+    assert "stand first" in bench.refusal(Request.WALK)
+    bench.step(Request.STAND)
+    assert "not reached" in bench.refusal(Request.WALK)
+    bench.run(2.1)
+    assert "tilted" in bench.refusal(Request.WALK, quaternion=tilted(0.3))
+    bent = one_joint(g1.DEFAULT_POSE, 18, 1.3)
+    assert "left_elbow_joint" in bench.refusal(Request.WALK, joint_pos=bent)
+    bench.run(0.2, joint_torque=-0.3 * STANDING_TORQUE)
+    assert "lower the robot" in bench.refusal(Request.WALK)
+    bench.run(1.0)
+    bench.step(Request.WALK)
+    assert bench.mode is Mode.WALK
+
+
+def test_release_needs_a_hoisted_robot():
+    bench = Bench(REAL)
+    assert "hoist" in bench.refusal(Request.RELEASE)
+    bench.run(1.0, joint_pos=np.zeros(29))
+    assert bench.step(Request.RELEASE, joint_pos=np.zeros(29)) is None
+    assert bench.events[-1].kind == "accepted"
+
+
+def test_torque_does_not_jump_between_stand_and_walk():
+    bench = Bench().reach(Mode.STAND)
+    bench.controller.policy.offset = 0.1
+    pose = g1.DEFAULT_POSE + 0.02
+    commands = [bench.step(joint_pos=pose), bench.step(Request.WALK, joint_pos=pose)]
+    commands += bench.run(0.5, joint_pos=pose)
+    bench.step(Request.STAND, joint_pos=pose)
+    commands += bench.run(1.0, joint_pos=pose)
+    assert bench.mode is Mode.STAND
+    torques = np.array([c.stiffness * (c.joint_target - pose) for c in commands])
+    assert torques[1] == pytest.approx(torques[0])
+    assert np.abs(np.diff(torques, axis=0)).max() < 0.1 * np.abs(torques[-1] - torques[0]).max()
+
+
+def test_stand_from_walk_balances_until_the_legs_rest():
+    bench, forward = Bench().reach(Mode.WALK), Inputs(velocity=(0.5, 0, 0))
+    bench.step(Request.STAND, forward)
+    for count in range(300):
+        pose = g1.DEFAULT_POSE + 0.1 * math.sin(count / 4)
+        bench.step(None, forward, joint_pos=pose, quaternion=tilted(1e-4 * count))
+        assert (bench.mode, bench.controller.velocity) == (Mode.WALK, (0, 0, 0))
+    assert "does not come to rest" in bench.controller.halt.message
+    bench.run(0.6)
+    assert bench.mode is Mode.STAND
+
+
+def test_damp_is_latched_and_a_reset_raises_no_gain():
+    bench = Bench().reach(Mode.WALK)
+    assert "only leaves damp" in bench.refusal(Request.RESET)
+    assert bench.step(Request.RESET, quaternion=tilted(1.2)) is DAMP_COMMAND
+    assert "latched" in bench.refusal(Request.STAND)
+    assert "latched" in bench.refusal(Request.WALK)
+    assert "stopped" in bench.refusal(Request.RESET, remote=Remote(Button.B))
+    assert bench.step(Request.RESET) is None
+    assert bench.run(1.0) == [None] * 50
+
+
+def test_a_halt_outlasts_its_cause_until_walk_is_asked_for_again():
+    bench, forward = Bench().reach(Mode.WALK), Inputs(velocity=(0.5, 0, 0))
+    bench.step(inputs=forward, battery=2.0)
+    bench.step(inputs=forward)
+    assert bench.controller.velocity == (0.5, 0, 0), "one wrong reading changes nothing"
+    bench.run(0.6, inputs=forward, battery=19.0)
+    assert "19 %" in bench.refusal(Request.WALK, battery=19.0)
+    bench.run(1.0, inputs=forward)
+    assert (bench.mode, bench.controller.velocity) == (Mode.WALK, (0, 0, 0))
+    bench.step(Request.WALK, forward)
+    assert bench.controller.velocity == (0.5, 0, 0)
+
+
+def test_a_robot_that_sits_in_its_harness_halts():
+    bench = Bench().reach(Mode.WALK)
+    bench.run(3.0, joint_torque=0.2 * STANDING_TORQUE)
+    assert (bench.mode, bench.controller.halt.name) == (Mode.WALK, "unloaded")
+
+
+def test_a_flight_is_no_hoist():
+    bench, in_the_air = Bench().reach(Mode.WALK), -0.3 * STANDING_TORQUE
+    for _ in range(3):
+        bench.run(0.4, joint_torque=in_the_air)
+        bench.run(0.2, joint_torque=3 * STANDING_TORQUE)
+    assert bench.mode is Mode.WALK
+    bench.run(0.8, joint_torque=in_the_air)
+    assert bench.controller.trip.name == "unloaded"
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_policy_that_fails_damps_even_without_guards(value):
+    bench = Bench(ControlSettings(disabled_guards=GUARDS)).reach(Mode.WALK)
+    bench.controller.policy.offset = value
+    assert bench.step() is DAMP_COMMAND
+
+
+@pytest.mark.parametrize(
+    ("presses", "stands"),
+    [
+        ([0, Button.L2 | Button.UP], True),
+        ([0, Button.L2, Button.L2 | Button.UP], True),
+        ([None, Button.L2 | Button.UP, Button.L2 | Button.UP], False),
+        ([0, Button.L2 | Button.UP | Button.A], False),
+        ([0, Button.L2 | Button.UP | Button.A, Button.L2 | Button.UP], False),
+        ([0, Button.L2 | Button.UP | Button.B, Button.L2 | Button.UP], False),
+    ],
+)
+def test_a_chord_must_be_exact_and_fresh(presses, stands):
+    bench = Bench()
+    for buttons in presses:
+        bench.step(remote=None if buttons is None else Remote(buttons))
+    assert (bench.mode is Mode.STAND) == stands
+
+
+@pytest.mark.parametrize(
+    ("settings", "remote", "inputs", "expected"),
+    [
+        (None, None, Inputs(velocity=(0.4, 0.1, -0.2)), (0.4, 0.1, -0.2)),
+        (None, None, Inputs(velocity=(9, -9, 9)), (1.6, -0.5, 1)),
+        (None, None, Inputs(velocity=(0.4, 0, 0), velocity_age=0.6), (0, 0, 0)),
+        (None, None, Inputs(velocity=(0.4, math.nan, 0)), (0, 0, 0)),
+        (None, Remote(0, (0.09, 0, 0)), Inputs(), (0, 0, 0)),
+        (None, Remote(0, (-1, 0, 0.55)), Inputs(velocity=(1, 0.3, 0)), (-0.8, 0, 0.5)),
+        (REAL, Remote(), Inputs(velocity=(0.4, 0, 0)), (0, 0, 0)),
+        (REAL, Remote(Button.L1), Inputs(velocity=(2, 0, 2)), (0.5, 0, 0.5)),
+        (REAL, Remote(0, (1, 1, 0)), Inputs(), (0.5**1.5, 0.5**1.5, 0)),
+    ],
+)
+def test_the_velocity_command(settings, remote, inputs, expected):
+    bench = Bench(settings).reach(Mode.WALK)
+    bench.step(inputs=inputs, remote=remote)
+    assert bench.controller.velocity == pytest.approx(expected)
+
+
+def test_a_copy_goes_on_by_itself():
+    bench = Bench().reach(Mode.WALK)
+    twin = copy.deepcopy(bench)
+    assert twin.step().joint_target.tolist() == bench.step().joint_target.tolist()
+    twin.step(Request.DAMP)
+    assert bench.mode is Mode.WALK
+
+
+def test_a_users_file_keeps_the_timid_defaults_that_it_does_not_name(tmp_path):
+    settings = load_control_settings(CONFIG_DIR / "control.yaml", real=True)
+    assert (settings.max_speed, settings.hold_to_drive, settings.need_remote) == (1.0, True, True)
+    (tmp_path / "c.yaml").write_text("limits: {casing_hot: 70}")
+    with pytest.raises(AdpError, match="casing_warm must be below casing_hot"):
+        load_control_settings(tmp_path / "c.yaml", real=True)
+
+
+NASTY = (np.nan, np.inf, -np.inf, 1e300, -1e30, 9999.0, 50.0, -3.0, 0.0)
+
+
+def arbitrary_step(bench, rng):
+    """Mostly sane, so that every mode is reached and held, with anything at all now and then."""
+
+    def sometimes(odds=0.004):
+        return rng.random() < odds
+
+    changes = {}
+    for name in ("quaternion", "gyro", "accelerometer", "joint_pos", "joint_vel", "joint_torque"):
+        if sometimes():
+            values = bench.sensed[name]
+            changes[name] = one_joint(values, rng.integers(len(values)), rng.choice(NASTY))
+    for name, value in {
+        "time": rng.choice(NASTY),
+        "tick": int(rng.integers(2**32)),
+        "variant": int(rng.integers(256)),
+        "battery": rng.choice(NASTY),
+        "winding_temperature": np.full(29, rng.choice(NASTY)),
+        "motor_fault": rng.integers(2**32, size=29, dtype=np.uint32),
+    }.items():
+        if sometimes(0.002):
+            changes[name] = value
+    if sometimes(0.1):
+        buttons = rng.integers(2**16) if sometimes(0.05) else rng.choice(CHORDS)
+        sticks = tuple(rng.choice(NASTY, 3)) if sometimes(0.3) else (0.0, 0.0, 0.0)
+        changes["remote"] = None if sometimes(0.1) else Remote(int(buttons), sticks)
+    inputs = Inputs(
+        request=list(Request)[rng.integers(len(Request))] if sometimes(0.01) else None,
+        velocity=tuple(rng.choice(NASTY, 3).tolist()),
+        velocity_age=rng.choice(NASTY),
+        foreign_writer=sometimes(0.001),
+        guardian_lost=sometimes(0.001),
+    )
+    bench.controller.policy.offset = rng.choice(NASTY) if sometimes(0.02) else 0.0
+    bench.now += rng.normal() if sometimes(0.002) else PERIOD
+    now = rng.choice(NASTY) if sometimes(0.002) else bench.now
+    return bench.state(**{"tick": round(bench.now * 1e3) % 2**32} | changes), inputs, now
+
+
+CHORDS = [int(chord) for request, chord in teleop.CHORDS.items() if request is not Request.DAMP]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("disabled", [(), GUARDS])
+@pytest.mark.parametrize("start", list(Mode))
+@pytest.mark.parametrize("seed", range(3))
+def test_arbitrary_input_gives_only_safe_commands_and_no_unasked_motion(seed, start, disabled):
+    rng = np.random.default_rng([seed, list(Mode).index(start)])
+    first = Bench(ControlSettings(disabled_guards=disabled)).reach(start)
+    for _ in range(4):
+        bench = copy.deepcopy(first)
+        controller, held = bench.controller, Remote()
+        for _ in range(200):
+            before, (state, inputs, now) = controller.mode, arbitrary_step(bench, rng)
+            command = controller.step(state, inputs, now)
+            buttons = state.remote.buttons if state.remote and state.remote != held else None
+            held = state.remote
+
+            assert (command is None) == (controller.mode is Mode.PASSIVE)
+            if command is not None:
+                assert np.all(command.joint_target >= g1.TARGET_LOWER)
+                assert np.all(command.joint_target <= g1.TARGET_UPPER)
+                assert np.all((command.stiffness >= 0) & (command.stiffness <= STAND_STIFFNESS))
+                assert np.all((command.damping > 0) & (command.damping <= 8))
+            low, high = OffsetPolicy.command_ranges.T
+            assert np.all((low <= controller.velocity) & (controller.velocity <= high))
+            if before in (Mode.PASSIVE, Mode.DAMP) and controller.mode is not before:
+                needed = Request.STAND if before is Mode.PASSIVE else Request.RESET
+                assert inputs.request is needed or buttons == teleop.CHORDS[needed]
+                assert before is Mode.PASSIVE or controller.mode is Mode.PASSIVE
+            if not disabled and teleop.stop_pressed(state.remote):
+                assert command is (None if before is Mode.PASSIVE else DAMP_COMMAND)

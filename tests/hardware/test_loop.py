@@ -1,0 +1,129 @@
+"""The control loop's order of doing things, with a stand-in for its link and its guardian."""
+
+import dataclasses
+from types import SimpleNamespace
+
+import pytest
+
+from adp_core.controller import Controller
+from adp_core.policy import Policy
+from adp_core.state import DAMP_COMMAND, Request
+from adp_hardware import loop
+from adp_hardware.guardian import Duty
+from adp_sim.robot import SimRobot
+
+
+class World:
+    """Link and guardian in one. Each wait brings a state 2 ms later, and then runs `script`."""
+
+    lockstep, written_at, lost, foreign, trip = False, 0.0, False, False, None
+
+    def __init__(self, script):
+        self.state, self.script, self.history = SimRobot(hanging=True).sense(), script, []
+        self.replies = []
+        self.controller = Controller(Policy.load())
+        self.loop = loop.ControlLoop(self.controller, self, self, lambda _: None)
+
+    def ask(self, request):
+        self.loop.request(request, self.replies.append)
+
+    def wait(self, _):
+        tick = self.state.tick + 2
+        self.state = dataclasses.replace(self.state, tick=tick, time=tick / 1e3)
+        self.script.get(tick, lambda _: None)(self)
+
+    def now(self):
+        return self.state.time
+
+    def receive(self):
+        return True
+
+    def read_battery(self):
+        pass
+
+    def foreign_writer(self):
+        return self.foreign
+
+    def listen(self):
+        trip, self.trip = self.trip, None
+        return trip
+
+    def beat(self, duty, _):
+        self.history.append((self.state.tick, duty))
+
+    def send(self, command):
+        self.history.append((self.state.tick, "damp" if command is DAMP_COMMAND else "drive"))
+        return b"packet"
+
+    @property
+    def sent(self):
+        return [entry for entry in self.history if isinstance(entry[1], str)]
+
+
+@pytest.fixture(autouse=True)
+def short_exit(monkeypatch):
+    monkeypatch.setattr(
+        loop, "time", SimpleNamespace(**vars(loop.time) | {"sleep": lambda _: None})
+    )
+
+
+def stand(world):
+    world.ask(Request.STAND)
+
+
+def stop(world):
+    world.loop.stop()
+
+
+def throw(world):
+    world.controller.step = lambda *_: 1 / 0
+
+
+def test_the_guardian_hears_of_the_takeover_before_the_robot_does():
+    world = World({30: stand, 100: stop})
+    world.loop.run()
+    first = world.history.index(world.sent[0])
+    assert world.history[first - 1][1] is Duty.DRIVING
+    assert {duty for _, duty in world.history[: first - 1]} == {Duty.NONE}
+    assert [tick for tick, what in world.sent if what == "drive"] == [42, 62, 82]
+
+
+@pytest.mark.parametrize("taken_over", [False, True])
+def test_an_exception_ends_in_damping_only_after_a_takeover(taken_over):
+    world = World({30: stand, 100: throw} if taken_over else {100: throw})
+    with pytest.raises(ZeroDivisionError):
+        world.loop.run()
+    assert [what for _, what in world.sent[-50:]] == ["damp"] * 50 * taken_over
+
+
+def test_damp_does_not_wait_for_the_next_step_or_behind_other_requests():
+    world = World({30: stand, 66: lambda w: [w.ask(Request.WALK), w.ask(Request.DAMP)], 90: stop})
+    world.loop.run()
+    assert world.sent[2] == (66, "damp")
+    assert [(e.name, e.kind) for e in world.replies[1:]] == [
+        ("walk", "refusal"),
+        ("damp", "accepted"),
+    ]
+
+
+def test_a_step_that_was_held_up_does_not_undo_the_guardians_damping():
+    def hang_in_next_step(world):
+        step = world.controller.step
+
+        def slow(*arguments):
+            world.controller.step, world.trip = step, "no sign of life"
+            return step(*arguments)
+
+        world.controller.step = slow
+
+    world = World({30: stand, 50: hang_in_next_step, 120: stop})
+    world.loop.run()
+    assert [tick for tick, what in world.sent if what == "drive"] == [42]
+    assert world.controller.trip.name == "guardian"
+
+
+def test_a_robot_that_another_writer_has_taken_back_is_left_alone_on_exit():
+    script = {30: stand, 50: lambda w: w.ask(Request.DAMP), 70: lambda w: w.ask(Request.RESET)}
+    world = World(script | {100: lambda w: setattr(w, "foreign", True), 150: stop})
+    world.loop.run()
+    assert world.sent[-1][0] < 100
