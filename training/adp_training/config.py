@@ -29,6 +29,7 @@ Range = Annotated[tuple[NonNegative, NonNegative], AfterValidator(_ordered)]
 PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_ordered)]
 SignedRange = Annotated[tuple[float, float], AfterValidator(_around_zero)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Discount = Annotated[float, Field(gt=0, lt=1)]
 Widths = Annotated[
     tuple[Annotated[int, Field(ge=2, le=4096, multiple_of=2)], ...],
     Field(min_length=1, max_length=8),
@@ -97,16 +98,16 @@ class Robots(Settings):
 
 
 class Pushes(Settings):
-    interval: PositiveRange = (2.6, 4.6)
+    interval: PositiveRange = (2.6, 4.2)
     """Seconds between two pushes."""
-    first_level: NonNegative = 0.5
+    first_level: NonNegative = 0.8
     """m/s."""
     top_level: NonNegative = 7.0
     testing_share: Share = 0.6
     """Of pushes that are near the level and move it. The rest are smaller."""
     success: Annotated[float, Field(gt=0, lt=1)] = 0.7
     """The level settles where this share of the testing pushes is survived."""
-    pace: NonNegative = 6.0
+    pace: NonNegative = 10.0
     """A testing push moves its level by pace x (survived - success) / environments, in m/s."""
     force_share: Share = 0.2
     """Of pushes that come as a force on the torso, rather than as a change of velocity."""
@@ -116,21 +117,22 @@ class Pushes(Settings):
 class Rewards(Settings):
     """The weight of each term in `task/rewards.py`. Negative ones are penalties."""
 
-    alive: float = 0.7
+    alive: float = 0.6
     fall: float = -20.0
     velocity: float = 0.8
     velocity_wide: float = 0.7
-    velocity_mean: float = 0.4
+    velocity_mean: float = 1.1
     yaw_rate: float = 0.4
-    yaw_rate_mean: float = 0.4
-    stride: float = 0.3
-    rest: float = 0.5
+    yaw_rate_mean: float = 0.5
+    stride: float = 0.7
+    rest: float = 0.7
     posture: float = -0.15
     upright: float = -3.0
-    crouch: float = -15.0
+    crouch: float = -5.0
     low_step: float = -1.0
     heat: float = -0.03
     fidget: float = -0.01
+    shuffle: float = -1.0
     action_rate: float = -0.012
     action_jerk: float = -0.004
     torque: float = -0.12
@@ -166,20 +168,21 @@ class Actor(Settings):
         0.85,
     )
     """The actor remembers running averages of the past, which keep these shares in each step."""
-    noise: Positive = 0.6
+    noise: Positive = 0.8
     """Initial and largest standard deviation of exploration."""
 
 
 class Ppo(Settings):
-    rollout: Annotated[int, Field(ge=1, le=1000)] = 24
+    rollout: Annotated[int, Field(ge=1, le=1000)] = 12
     """Control steps between updates."""
     epochs: Annotated[int, Field(ge=1, le=100)] = 2
-    minibatches: Annotated[int, Field(ge=1, le=1000)] = 12
+    minibatches: Annotated[int, Field(ge=1, le=1000)] = 6
     critic_hidden: Widths = (256, 128, 128)
-    discount: Annotated[float, Field(gt=0, lt=1)] = 0.98
-    gae_lambda: Share = 0.95
+    discount: tuple[Discount, Discount] = (0.97, 0.985)
+    """At first and after the ramp. A short horizon learns to walk sooner; a recovery takes 2 s."""
+    gae_lambda: Share = 0.85
     clip: Positive = 0.2
-    entropy: NonNegative = 0.005
+    entropy: NonNegative = 0.012
     target_kl: Positive = 0.025
     """The actor's learning rate adapts to it."""
     learning_rate: Positive = 1e-3
@@ -199,8 +202,8 @@ class TrainConfig(Settings):
     device: Literal["cpu", "cuda"] = "cpu"
     threads: Annotated[int, Field(ge=0, le=1024)] = 0
     """0 takes every core."""
-    penalty_ramp: Annotated[int, Field(ge=1)] = 10_000_000
-    """Steps over which penalties grow to their full weight."""
+    ramp: Annotated[int, Field(ge=1)] = 10_000_000
+    """Steps over which penalties and the discount grow to their full values."""
     commands: Commands = Commands()
     robots: Robots = Robots()
     pushes: Pushes = Pushes()

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 
 from adp_core.errors import AdpError
@@ -49,13 +50,18 @@ class Trainer:
 
     def iterate(self) -> None:
         config = self.config
-        ramp = min(self.steps / config.penalty_ramp, 1)
-        self.task.scale_penalties(_FIRST_PENALTY_SHARE + (1 - _FIRST_PENALTY_SHARE) * ramp)
+        ramp = min(self.steps / config.ramp, 1)
+        self.ppo.discount.fill_(np.interp(ramp, [0, 1], config.ppo.discount))
+        self.task.scale_penalties(np.interp(ramp, [0, 1], [_FIRST_PENALTY_SHARE, 1]))
         left = (1 - self.steps / config.steps) / config.ppo.annealing
         self.ppo.annealing.fill_(min(max(left, _LAST_RATE_SHARE), 1))
         self._learn()
         self.steps += config.steps_per_iteration
-        if self.steps // config.steps_per_iteration % _REDRAW_ITERATIONS == 0:
+        iteration = self.steps // config.steps_per_iteration
+        # Gradients change their character fastest at the start.
+        if iteration % (8 if iteration < 300 else 24) == 1:
+            self.ppo.refresh_optimisers()
+        if iteration % _REDRAW_ITERATIONS == 0:
             self.task.population.redraw()
 
     def learn(self) -> None:

@@ -56,19 +56,16 @@ class Network(nn.Module):
         return torch.addcmul(weights, weights.index_select(0, self._image), self._image_sign) / 2
 
     def layers(self, dtype: torch.dtype) -> list[Tensor]:
-        """Each layer's matrix and bias in turn."""
-        parts = self.weights.to(dtype).split(self._sizes)
+        return self.split(self.weights.to(dtype))
+
+    def split(self, flat: Tensor) -> list[Tensor]:
+        """Views of a vector like the weights: each layer's matrix and bias in turn."""
+        parts = flat.split(self._sizes)
         return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Samples x inputs to samples x outputs, computed in the precision of `inputs`."""
         return evaluate(self.layers(inputs.dtype), inputs)
-
-    def tidy_gradient(self, largest: float) -> None:
-        """Make the gradient symmetric, and no longer than `largest`."""
-        assert self.weights.grad is not None
-        gradient = self.symmetric(self.weights.grad)
-        self.weights.grad = gradient.mul_((largest / gradient.norm()).clamp_(max=1))
 
 
 def evaluate(layers: Sequence[Tensor], values: Tensor) -> Tensor:

@@ -11,11 +11,14 @@ from torch import Tensor, nn
 from adp_training.config import TrainConfig
 from adp_training.learning.actor import Actor
 from adp_training.learning.network import Network, adam, compute_dtype, evaluate
+from adp_training.learning.soap import Soap
 from adp_training.symmetry import SCALAR, Mirror
 from adp_training.task.chance import Chance
 
 _LEAST_NOISE = 0.05
 _LEAST_RATE = 2e-5
+_OBSERVE_EVERY = 3
+"""Minibatches between the gradients from which the optimisers learn their bases."""
 
 
 class Rollout:
@@ -33,7 +36,9 @@ class Rollout:
         self.fell = torch.zeros_like(self.reward)
 
 
-def advantages(reward: Tensor, value: Tensor, fell: Tensor, discount: float, fade: float) -> Tensor:
+def advantages(
+    reward: Tensor, value: Tensor, fell: Tensor, discount: Tensor, fade: float
+) -> Tensor:
     """Generalised advantage estimates. Steps come first, and `value` has one more of them."""
     carried = discount * (1 - fell)
     advantage = reward + carried * value[1:] - value[:-1]
@@ -45,6 +50,7 @@ def advantages(reward: Tensor, value: Tensor, fell: Tensor, discount: float, fad
 class Ppo(nn.Module):
     actor_rate: Tensor
     critic_rate: Tensor
+    discount: Tensor
     annealing: Tensor
     """Falls from 1 towards 0 at the end of a run."""
 
@@ -58,12 +64,13 @@ class Ppo(nn.Module):
         self.critic = Network(seen + privileged, config.ppo.critic_hidden, SCALAR, 0.5)
         for name in "actor_rate", "critic_rate":
             self.register_buffer(name, torch.tensor(config.ppo.learning_rate))
-        self.register_buffer("annealing", torch.tensor(1.0))
+        for name, value in ("discount", config.ppo.discount[0]), ("annealing", 1.0):
+            self.register_buffer(name, torch.tensor(value), persistent=False)
+        dtype = compute_dtype(config.device)
+        self.actor_soap = Soap(self.actor.network, dtype)
+        self.critic_soap = Soap(self.critic, dtype)
         self.to(config.device)
-        self.optimisers = [
-            adam(list(self.actor.parameters()), self.actor_rate),
-            adam([self.critic.weights], self.critic_rate),
-        ]
+        self.optimisers = [adam([self.actor.log_noise], self.actor_rate)]
         self.rollout = Rollout(config, self._seen + len(privileged), self.actor.size)
         self.losses = torch.zeros(3, device=config.device)
         """Of the last minibatch: divergence from the rollout's policy, value and velocity errors."""
@@ -90,9 +97,9 @@ class Ppo(nn.Module):
         with torch.no_grad():
             layers = self.critic.layers(rollout.inputs.dtype)
             value = torch.stack([evaluate(layers, inputs)[:, 0] for inputs in rollout.inputs])
-            # Scaled so that a value is about the mean reward of a step, over 4.
-            reward = rollout.reward * ((1 - config.discount) / 2)
-            gain = advantages(reward, value, rollout.fell, config.discount, config.gae_lambda)
+            # Scaled so that a value is about half the mean reward of a step.
+            reward = rollout.reward * ((1 - self.discount) / 2)
+            gain = advantages(reward, value, rollout.fell, self.discount, config.gae_lambda)
             outcome = gain + value[:-1]
             gain = (gain - gain.mean()) / (gain.std() + 1e-8)
             action = torch.addcmul(rollout.mean, self._log_deviation.exp(), rollout.noise)
@@ -101,7 +108,8 @@ class Ppo(nn.Module):
             facts, inputs = facts.flatten(0, 1), rollout.inputs[:-1].flatten(0, 1)
         for _ in range(config.epochs):
             keys = torch.empty_like(facts[:, 0]).uniform_(generator=self._chance.generator)
-            for batch in keys.argsort().view(config.minibatches, -1):
+            for number, batch in enumerate(keys.argsort().view(config.minibatches, -1)):
+                self._observe = number % _OBSERVE_EVERY == 0
                 chosen_inputs, chosen = inputs.index_select(0, batch), facts.index_select(0, batch)
                 self._improve_actor(chosen_inputs, chosen[:, :-3], chosen[:, -3], chosen[:, -2])
                 self._improve_critic(chosen_inputs, chosen[:, -1])
@@ -130,16 +138,18 @@ class Ppo(nn.Module):
             self.losses[0], self.losses[2] = divergence, velocity_error
             excess = (divergence / (config.target_kl * self.annealing) - 0.6).clamp_(max=2)
             self.actor_rate.mul_((excess * -0.02).exp_()).clamp_(_LEAST_RATE, config.learning_rate)
-            actor.network.tidy_gradient(1.0)
+            self.actor_soap.step(actor.network, self.actor_rate, self._observe)
             self.optimisers[0].step()
             actor.log_noise.clamp_(math.log(_LEAST_NOISE), math.log(self._most_noise))
 
     def _improve_critic(self, inputs: Tensor, outcome: Tensor) -> None:
         loss = (self.critic(inputs)[:, 0] - outcome).square().mean()
-        self.critic.zero_grad()
         loss.backward()
         with torch.no_grad():
             self.losses[1] = loss
             self.critic_rate.copy_(self._config.learning_rate * self.annealing)
-            self.critic.tidy_gradient(1.0)
-            self.optimisers[1].step()
+            self.critic_soap.step(self.critic, self.critic_rate, self._observe)
+
+    def refresh_optimisers(self) -> None:
+        self.actor_soap.refresh(self.actor.network)
+        self.critic_soap.refresh(self.critic)

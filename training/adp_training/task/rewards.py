@@ -12,7 +12,7 @@ from adp_training.task.motion import Motion
 
 STEP_HEIGHT = 0.07
 """m, of the sole's lowest point."""
-POWER_BUDGET = 1100.0
+POWER_BUDGET = 1400.0
 """W of positive mechanical power."""
 
 
@@ -39,7 +39,8 @@ def velocity_wide(m: Motion) -> Tensor:
 
 def velocity_mean(m: Motion) -> Tensor:
     """Sharp, since the sway of each step averages out."""
-    return (m.mean_error[:2].square().sum(0).sqrt_() / -0.15).exp_()
+    error = m.mean_error[:2].square().sum(0).sqrt_()
+    return ((error / -0.3).exp_() + (error / -0.1).exp_()) / 2
 
 
 def yaw_rate(m: Motion) -> Tensor:
@@ -72,7 +73,7 @@ def upright(m: Motion) -> Tensor:
 
 
 def crouch(m: Motion) -> Tensor:
-    return m.calm * (0.735 - m.table.base_pos[2]).clamp_(0, 0.2).square_()
+    return m.calm * (0.74 - m.table.base_pos[2]).clamp_(0, 0.15)
 
 
 def low_step(m: Motion) -> Tensor:
@@ -89,8 +90,13 @@ def fidget(m: Motion) -> Tensor:
     return m.resting * m.table.joint_vel.abs().sum(0)
 
 
+def shuffle(m: Motion) -> Tensor:
+    """A step while at rest."""
+    return m.resting * m.landed.sum(0)
+
+
 def action_rate(m: Motion) -> Tensor:
-    return (m.actions[0] - m.actions[1]).square_().sum(0)
+    return (0.4 + 0.6 * m.calm) * (m.actions[0] - m.actions[1]).square_().sum(0)
 
 
 def action_jerk(m: Motion) -> Tensor:
@@ -98,7 +104,7 @@ def action_jerk(m: Motion) -> Tensor:
 
 
 def torque(m: Motion) -> Tensor:
-    return (m.table.torque / m.torque_limit).square_().sum(0)
+    return (0.3 + 0.7 * m.calm) * (m.table.torque / m.torque_limit).square_().sum(0)
 
 
 def power(m: Motion) -> Tensor:
@@ -107,7 +113,7 @@ def power(m: Motion) -> Tensor:
 
 
 def slip(m: Motion) -> Tensor:
-    return (m.contact * m.table.foot_vel[:, :2].square().sum(1).sqrt_()).sum(0)
+    return m.calm * (m.contact * m.table.foot_vel[:, :2].square().sum(1).sqrt_()).sum(0)
 
 
 def stomp(m: Motion) -> Tensor:

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Makes .venv with the extras named in $1, after installing whichever system packages are missing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+extras=$1
+
+packages=(g++ cyclonedds-dev cyclonedds-tools libosmesa6 libgl1)
+[[ $extras == *dev* ]] && packages+=(chromium iproute2)
+[[ $(command -v "${PYTHON:=python3}") == /usr/bin/* ]] && packages+=(python3-dev python3-venv)
+
+if ! command -v apt-get >/dev/null; then
+  echo "This setup needs Debian or Ubuntu. Elsewhere: pip install . && adp sim2sim" >&2
+  exit 1
+fi
+missing=()
+for package in "${packages[@]}"; do
+  [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+    missing+=("$package")
+done
+if ((${#missing[@]})); then
+  echo "Installing system packages: ${missing[*]}"
+  apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+fi
+
+[[ -x .venv/bin/pip ]] || "$PYTHON" -m venv .venv
+pip=(.venv/bin/python -m pip install --quiet --constraint constraints.txt)
+"${pip[@]}" pip
+
+# The DDS bindings are built against a folder with this layout, and remember its path. A wheel from
+# pip's cache would remember another checkout's.
+export CYCLONEDDS_HOME=$PWD/.venv/cyclonedds
+mkdir -p "$CYCLONEDDS_HOME"
+ln -sfn /usr/include "$CYCLONEDDS_HOME/include"
+ln -sfn /usr/bin "$CYCLONEDDS_HOME/bin"
+ln -sfn "/usr/lib/$(g++ -print-multiarch)" "$CYCLONEDDS_HOME/lib"
+"${pip[@]}" --no-cache-dir cyclonedds
+"${pip[@]}" --editable ".[$extras]"
