@@ -198,7 +198,7 @@ class Controller:
             return DAMP_COMMAND if self.mode is Mode.DAMP else None
         if np.isfinite(command.joint_target.sum()):
             return command
-        self._trip("bad_numbers", "a joint target is not a number")
+        self._trip("bad_target", "a joint target is not a number")
         return DAMP_COMMAND
 
     def _stand_once_at_rest(

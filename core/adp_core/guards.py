@@ -12,7 +12,7 @@ import numpy as np
 
 from adp_core import g1, health, posture
 from adp_core.control_settings import ControlSettings, GuardName
-from adp_core.motors import DEFAULT_VARIANT, VARIANTS
+from adp_core.response import MotorResponse
 from adp_core.state import Inputs, Mode, MotorCommand, RobotState, ticks_between
 
 REMOTE_TIMEOUT = 3.0
@@ -30,9 +30,6 @@ _ATTITUDE_JUMP = 0.3
 """How much further (rad) the attitude may turn in one step than the gyro explains."""
 _TELLING_MOTION = 0.02
 """The legs cannot move this far (rad) with no change at all in the IMU."""
-_TELLING_TORQUE, _LEAST_RESPONSE = 12.0, 0.3
-"""A leg motor that is asked for this much (N m) gives at least this share of it."""
-_LEG_MOTORS = VARIANTS[DEFAULT_VARIANT].motors
 
 
 class Finding(NamedTuple):
@@ -56,7 +53,7 @@ class Guards:
         self._last: tuple[RobotState, float] | None = None
         self._ticked_at = -math.inf
         self._imu_changed_in: RobotState | None = None
-        self._weak_since = np.full(g1.LEG_JOINTS.stop, math.inf)
+        self._response = MotorResponse()
 
     def check(
         self, state: RobotState, inputs: Inputs, now: float, mode: Mode, sent: MotorCommand | None
@@ -72,7 +69,7 @@ class Guards:
             if mode is Mode.WALK and sent is not None:
                 candidates += self._walking(state, now, sent)
             else:
-                self._weak_since.fill(math.inf)
+                self._response.forget()
                 self._imu_changed_in = None
         self._last = state, now
 
@@ -152,26 +149,8 @@ class Guards:
             yield Finding("unloaded", message, False, _LEANING_ON_ROPE)
         if problem := self._imu_problem(state, now):
             yield problem
-
-        legs = g1.LEG_JOINTS
-        speed = state.joint_vel
-        asked = (sent.stiffness * (sent.joint_target - state.joint_pos) - sent.damping * speed)[
-            legs
-        ]
-        possible = np.minimum(np.abs(asked), _LEG_MOTORS.driving_torque[legs])
-        weak = (
-            (possible > _TELLING_TORQUE)
-            & (state.joint_torque[legs] * np.sign(asked) < _LEAST_RESPONSE * possible)
-            & (np.abs(speed[legs]) < _LEG_MOTORS.corner_speed[legs])
-        )
-        self._weak_since = np.where(weak, np.minimum(self._weak_since, now), math.inf)
-        worst = self._weak_since.argmin()
-        if now - self._weak_since[worst] > 0.15:
-            yield Finding(
-                "not_following",
-                f"{g1.JOINT_NAMES[worst]} gives {state.joint_torque[worst]:.0f} N m "
-                f"when asked for {asked[worst]:.0f}",
-            )
+        if problem := self._response.check(state, sent, now):
+            yield Finding("not_following", problem)
 
     def _imu_problem(self, state: RobotState, now: float) -> Finding | None:
         changed_in = self._imu_changed_in

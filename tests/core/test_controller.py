@@ -229,6 +229,19 @@ def test_a_robot_that_sits_in_its_harness_halts():
     assert (bench.mode, bench.controller.halt.name) == (Mode.WALK, "unloaded")
 
 
+@pytest.mark.parametrize("delay", [0, 3, None])
+def test_motors_that_follow_late_are_told_from_motors_that_do_not(delay):
+    bench, torques = Bench().reach(Mode.WALK), [STANDING_TORQUE] * 4
+    for count in range(30):
+        bench.controller.policy.offset = 0.4 * (-1) ** count
+        command = bench.step(joint_torque=STANDING_TORQUE if delay is None else torques[delay])
+        torques.insert(0, command.stiffness * (command.joint_target - g1.DEFAULT_POSE))
+        bench.controller.guards.load.assume_standing()
+    assert (bench.controller.trip and bench.controller.trip.name) == (
+        "not_following" if delay is None else None
+    )
+
+
 def test_a_flight_is_no_hoist():
     bench, in_the_air = Bench().reach(Mode.WALK), -0.3 * STANDING_TORQUE
     for _ in range(3):
