@@ -2,7 +2,7 @@
 # defaults is here; add `--print-config` to see everything.
 steps: 130e6
 environments: 2048
-ramp: 15e6
+ramp: 18e6
 pushes:
   pace: 14
 actor:

@@ -22,12 +22,17 @@ def build_parser() -> argparse.ArgumentParser:
             found.name.rstrip("_"), help=text.partition("\n")[0], description=text
         )
         module.add_arguments(subparser)
-        subparser.set_defaults(handler=module.run)
+        subparser.set_defaults(handler=module.run, parser=subparser)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = build_parser()
+    args, unparsed = parser.parse_known_args(words)
+    if unparsed:
+        # Only a subcommand's own parser can take `key=value` on both sides of an option.
+        args = args.parser.parse_intermixed_args(words[1:])
     try:
         return int(args.handler(args))
     except (AdpError, OSError) as error:

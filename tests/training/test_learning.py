@@ -33,7 +33,7 @@ def test_advantages_are_the_discounted_sums_of_errors():
             expected[start, robot] += (0.9 * 0.8) ** (t - start) * error
             if fell[t, robot]:
                 break
-    got = advantages(*map(torch.tensor, (reward, value, fell)), 0.9, 0.8)
+    got = advantages(*map(torch.tensor, (reward, value, fell, np.float64(0.9))), 0.8)
     np.testing.assert_allclose(got, expected, atol=1e-12)
 
 

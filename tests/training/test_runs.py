@@ -27,7 +27,7 @@ TINY = (TINY + "commands.forward=[0,0.2] commands.left=0 commands.yaw=0").split(
 
 
 def train(folder, *settings):
-    return main(["train", "--run", str(folder), *TINY, *settings])
+    return main(["train", *TINY, "--run", str(folder), *settings])
 
 
 def weights(folder):
@@ -142,7 +142,7 @@ def test_a_killed_run_resumes_from_its_last_whole_checkpoint(tmp_path, capsys):
     assert train(tmp_path, f"steps={before['steps'] + 64}") == 0
     after = Checkpoint.load(tmp_path).state
     assert after["steps"] == before["steps"] + 64
-    updates = [state["ppo"]["optimisers"][1][0]["step"] for state in (before, after)]
+    updates = [state["ppo"]["optimisers"][0][0]["step"] for state in (before, after)]
     assert updates[1] == updates[0] + 2 * TrainConfig().ppo.epochs
 
 
@@ -193,6 +193,19 @@ def test_the_printed_config_reads_back_and_the_shipped_policy_came_from_it(tmp_p
     assert trained.prior.kind == "adp"
     unrelated = {"threads": True, "prior": {"references"}}
     assert config.model_dump(exclude=unrelated) == trained.model_dump(exclude=unrelated)
+
+
+def test_conditions_widen_the_randomisation(tmp_path, capsys):
+    path = tmp_path / "lab.yaml"
+    path.write_text("variant: 12\ndelay: 0.04\njoint_strength: {left_knee_joint: 0.5}")
+    assert train(tmp_path, "--conditions", str(path), "steps=64", "prior.kind=none") == 0
+    config = Checkpoint.load(tmp_path).config
+    assert (config.robots.variants, config.robots.delay) == ((12,), (0, 0.04))
+    knees = Trainer(config, None).task.engine.table.driving_torque[[3, 9]]
+    assert 0.5 <= (knees[0] / knees[1]).min() < 0.7
+    path.write_text("delay: 0.06")
+    assert train(tmp_path, "--conditions", str(path)) == 2
+    assert "cannot cover these conditions: delay can be 0.04 s" in capsys.readouterr().err
 
 
 def test_speed_compares_both_engines_on_walking_robots(capsys):

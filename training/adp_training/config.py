@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat as NonNegative
 from pydantic import PositiveFloat as Positive
 
 from adp_core.errors import AdpError
-from adp_core.g1 import CONTROL_PERIOD
+from adp_core.g1 import CONTROL_PERIOD, JOINT_NAMES
 from adp_core.motors import variant_of
 from adp_core.settings import Settings
 
@@ -69,6 +69,8 @@ class Robots(Settings):
     """Of each joint."""
     motor_strength: PositiveRange = (0.83, 1.13)
     """On the gains and torque limits of all motors."""
+    joint_strength: dict[str, Annotated[float, Field(gt=0, le=2)]] = Field(default_factory=dict)
+    """By joint name: each such joint gets a further factor, between 1 and this."""
     gear_friction: Range = (0.0, 1.3)
     """As a share of the vendor's figures."""
     floor_friction: PositiveRange = (0.4, 1.2)
@@ -90,6 +92,8 @@ class Robots(Settings):
             locked = {variant_of(number).locked_waist for number in self.variants}
         except AdpError as error:
             raise ValueError(str(error)) from None
+        if unknown := self.joint_strength.keys() - set(JOINT_NAMES):
+            raise ValueError(f"{', '.join(unknown)} is none of {', '.join(JOINT_NAMES)}")
         if len(locked) > 1:
             raise ValueError("one policy cannot serve both locked and free waists")
         if self.delay[1] > 2 * CONTROL_PERIOD:
@@ -117,7 +121,7 @@ class Pushes(Settings):
 class Rewards(Settings):
     """The weight of each term in `task/rewards.py`. Negative ones are penalties."""
 
-    alive: float = 0.6
+    alive: float = 0.5
     fall: float = -20.0
     velocity: float = 0.8
     velocity_wide: float = 0.7
@@ -195,7 +199,7 @@ class Ppo(Settings):
 
 class TrainConfig(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    steps: Annotated[int, Field(ge=1)] = 30_000_000
+    steps: Annotated[int, Field(ge=1)] = 15_000_000
     """Control steps, over all environments."""
     environments: Annotated[int, Field(ge=1, le=131072)] = 1024
     engine: Literal["native", "mujoco"] = "native"
@@ -203,7 +207,7 @@ class TrainConfig(Settings):
     threads: Annotated[int, Field(ge=0, le=1024)] = 0
     """0 takes every core."""
     ramp: Annotated[int, Field(ge=1)] = 10_000_000
-    """Steps over which penalties and the discount grow to their full values."""
+    """Steps over which the rewards' weights and the discount reach their full values."""
     commands: Commands = Commands()
     robots: Robots = Robots()
     pushes: Pushes = Pushes()

@@ -29,7 +29,7 @@ def use_threads(threads: int) -> None:
 
 
 def train(config: TrainConfig, folder: Path) -> dict[str, float]:
-    """Train until `config.steps`, from the checkpoint in `folder` if any. Returns the last figures."""
+    """Train until `config.steps`, from any checkpoint in `folder`. Returns the last figures."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         try:

@@ -22,7 +22,6 @@ from adp_training.task.pushes import SECTORS
 from adp_training.task.walking import WalkingTask
 
 _REDRAW_ITERATIONS = 40
-_FIRST_PENALTY_SHARE = 0.1
 _LAST_RATE_SHARE = 0.1
 
 
@@ -50,9 +49,9 @@ class Trainer:
 
     def iterate(self) -> None:
         config = self.config
-        ramp = min(self.steps / config.ramp, 1)
+        ramp = min(self.steps / config.ramp, 1) ** 2
         self.ppo.discount.fill_(np.interp(ramp, [0, 1], config.ppo.discount))
-        self.task.scale_penalties(np.interp(ramp, [0, 1], [_FIRST_PENALTY_SHARE, 1]))
+        self.task.ramp_rewards(ramp)
         left = (1 - self.steps / config.steps) / config.ppo.annealing
         self.ppo.annealing.fill_(min(max(left, _LAST_RATE_SHARE), 1))
         self._learn()

@@ -11,11 +11,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--run", type=Path, default=DEFAULT_RUN, metavar="FOLDER", help="default: %(default)s"
     )
+    parser.add_argument(
+        "--conditions", metavar="FILE", help="widen the randomisation to include these conditions"
+    )
     parser.add_argument("--print-config", action="store_true", help="print every setting and stop")
 
 
 def run(args: argparse.Namespace) -> int:
     config = config_from(args)
+    if args.conditions:
+        from adp_sim.conditions import load_conditions
+        from adp_training.coverage import covering
+
+        config = covering(config, load_conditions(args.conditions))
     if args.print_config:
         print(config.as_yaml(), end="")
         return 0

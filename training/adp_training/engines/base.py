@@ -40,7 +40,7 @@ def variant_parameters(variant: int) -> dict[str, g1.Array]:
 
 
 class Engine(ABC):
-    """Many G1s. Write state, inputs and parameters to `table`, call `step`, and read the results."""
+    """Many G1s. Write state, inputs and parameters to `table`, `step`, and read the results."""
 
     def __init__(self, model: mujoco.MjModel, variant: int, table: Table) -> None:
         """Stand every robot on the floor, with nominal parameters."""

@@ -24,7 +24,15 @@ def compile_for_cpu(header: str, flags: Sequence[str] = ()) -> Path:
         "a C++17 compiler. Install one (Debian and Ubuntu: sudo apt install g++; macOS: "
         "xcode-select --install), name one in CXX, or train with engine=mujoco",
     )
-    command = [*compiler, _THIS_CPU, "-O3", "-fno-math-errno", "-ffp-contract=fast", "-fPIC"]
+    command = [
+        *compiler,
+        _THIS_CPU,
+        "-O2",
+        "-ftree-vectorize",
+        "-fno-math-errno",
+        "-ffp-contract=fast",
+        "-fPIC",
+    ]
     if sys.platform != "darwin":
         command.append("-fopenmp")
     if platform.machine() == "x86_64":

@@ -1,4 +1,4 @@
-"""Writes a MuJoCo model and the table's layout as the C++ header that the native engine includes."""
+"""Writes a MuJoCo model and the table's layout as the native engine's C++ header."""
 
 import mujoco
 import numpy as np

@@ -21,7 +21,7 @@ class Table:
     """Named views of one tensor. Each has its annotated shape, then the number of environments.
 
     Units are SI. Vectors are in the floor's frame, where the floor is z = 0, unless noted; a slope
-    is a tilted `gravity`. Feet come left first. Body 0 is the pelvis and joint j carries body j + 1.
+    is a tilted `gravity`. Feet come left first. Body 0 is the pelvis; joint j carries body j + 1.
     """
 
     # State

@@ -73,7 +73,7 @@ class Ppo(nn.Module):
         self.optimisers = [adam([self.actor.log_noise], self.actor_rate)]
         self.rollout = Rollout(config, self._seen + len(privileged), self.actor.size)
         self.losses = torch.zeros(3, device=config.device)
-        """Of the last minibatch: divergence from the rollout's policy, value and velocity errors."""
+        """Of the last minibatch: the policy's divergence, and the value and velocity errors."""
 
     @torch.no_grad()
     def begin_rollout(self) -> None:
@@ -117,7 +117,7 @@ class Ppo(nn.Module):
     def _improve_actor(
         self, inputs: Tensor, action: Tensor, surprise: Tensor, gain: Tensor
     ) -> None:
-        """`surprise` is minus the action's log density under the rollout's policy, less a constant."""
+        """`surprise` is minus the action's log density in the rollout, less a constant."""
         config, actor = self._config, self.actor
         mean, velocity = actor.network(inputs[:, : self._seen]).split([actor.size, 3], dim=1)
         log_deviation = actor.log_deviation()

@@ -1,7 +1,7 @@
 """One periodic stride of a single rigid body, by trajectory optimisation with CasADi and IPOPT.
 
-The body has one knot a control period. It starts at the origin facing +x, and ends in the same state
-turned and moved as the command asks. Forces are constant from one knot to the next.
+The body has one knot a control period. It starts at the origin facing +x, and ends in the same
+state, turned and moved as the command asks. Forces are constant from one knot to the next.
 """
 
 from dataclasses import dataclass

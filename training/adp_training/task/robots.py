@@ -8,15 +8,16 @@ from torch import Tensor
 
 from adp_core import g1
 from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS
-from adp_sim.conditions import PRESETS
+from adp_sim.conditions import REALISTIC
 from adp_training.config import Robots
 from adp_training.engines.base import TIMESTEP, Engine, training_spec, variant_parameters
 from adp_training.task.chance import Chance
 from adp_training.task.observation import column
 
-_NOISE = [
-    PRESETS["realistic"][f"{name}_noise"] for name in ("gyro", "attitude", "joint_pos", "joint_vel")
-]
+SENSOR_NOISE: dict[str, float] = {
+    name: getattr(REALISTIC, name)
+    for name in ("gyro_noise", "attitude_noise", "joint_pos_noise", "joint_vel_noise")
+}
 _SENSOR_ROWS = (3, 3, g1.NUM_JOINTS, g1.NUM_JOINTS)
 
 
@@ -68,6 +69,9 @@ class Population:
             chance.uniform(config.motor_strength),
             chance.uniform(config.gear_friction),
         )
+        strength = strength.repeat(g1.NUM_JOINTS, 1)
+        for name, factor in config.joint_strength.items():
+            strength[g1.JOINT_NAMES.index(name)] *= 1 + (factor - 1) * chance.uniform((0, 1))
         for field in table.stiffness, table.damping, table.driving_torque, table.braking_torque:
             field.mul_(strength)
         table.dry_friction.mul_(friction)
@@ -87,7 +91,12 @@ class Population:
         config, chance = self._config, self._chance
         biases = config.gyro_bias, config.attitude_bias, config.encoder_offset, 0.0
         level = chance.uniform(config.sensor_noise)
-        parts = self._bias.split(_SENSOR_ROWS), self._noise.split(_SENSOR_ROWS), biases, _NOISE
+        parts = (
+            self._bias.split(_SENSOR_ROWS),
+            self._noise.split(_SENSOR_ROWS),
+            biases,
+            SENSOR_NOISE.values(),
+        )
         for bias, noise, bias_size, noise_size in zip(*parts, strict=True):
             bias.copy_(chance.within(bias_size, len(bias)))
             noise.copy_(level * noise_size)

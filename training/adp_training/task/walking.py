@@ -20,6 +20,10 @@ from adp_training.task.observation import Observation, column
 from adp_training.task.pushes import PushCurriculum
 from adp_training.task.robots import Population
 
+_FIRST_SHARES = {"stride": 1.7, "alive": 0.4, "fall": 0.03}
+"""Of a term's weight, when a run begins. Other penalties begin at a tenth. A robot that fears
+falling before it can stride settles for a wide shuffle."""
+
 _PRIVILEGED: dict[str, tuple[Mirror, float]] = {
     "com_vel": (VECTOR, 0.7),
     "momentum": (SPIN, 0.3),
@@ -60,6 +64,8 @@ class WalkingTask:
         self._terms = [getattr(rewards, name) for name in weights]
         self._full_weights = torch.tensor(list(weights.values()), device=device)
         self._weights = self._full_weights.clone()
+        first = [w * _FIRST_SHARES.get(name, 1.0 if w > 0 else 0.1) for name, w in weights.items()]
+        self._first_weights = torch.tensor(first, device=device)
 
         self.privileged_mirror = symmetry.joined([mirror for mirror, _ in _PRIVILEGED.values()])
         scales = [scale for mirror, scale in _PRIVILEGED.values() for _ in mirror.index]
@@ -77,9 +83,9 @@ class WalkingTask:
         self.commands.advance(everyone)
         self._look(chance.zeros(self.observation.memory_size))
 
-    def scale_penalties(self, share: float) -> None:
-        weights = self._full_weights
-        self._weights.copy_(weights.where(weights > 0, weights * share))
+    def ramp_rewards(self, progress: float) -> None:
+        """From the first weights at 0 to the configured ones at 1."""
+        torch.lerp(self._first_weights, self._full_weights, progress, out=self._weights)
 
     def step(self, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the reward without the prior's, who fell and starts anew, and the 22 features."""
