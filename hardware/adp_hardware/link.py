@@ -78,15 +78,16 @@ class Link:
         self.state = state
         return True
 
-    def read_battery(self) -> None:
-        """Take the battery's report, for later states to carry. This is slower than `receive`."""
+    def read_others(self) -> None:
+        """Take the battery's report, for later states to carry, and note others' commands."""
         for packet in self._batteries.take():
             self._battery, self._battery_at = battery_charge(packet), self.now()
-
-    def foreign_writer(self) -> bool:
-        """Whether anyone else has written a motor command within `SILENCE`."""
         if self._commands.take():
             self._foreign_at = self.now()
+
+    @property
+    def foreign_writer(self) -> bool:
+        """Whether anyone else has written a motor command within `SILENCE`."""
         return self.now() - self._foreign_at < SILENCE
 
     def send(self, command: MotorCommand) -> bytes:

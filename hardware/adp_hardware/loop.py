@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from adp_core import teleop
+from adp_core.control_settings import GUARDS, ControlSettings
 from adp_core.controller import Controller
 from adp_core.state import (
     DAMP_COMMAND,
@@ -20,6 +21,7 @@ from adp_core.state import (
     RobotState,
     Velocity,
 )
+from adp_hardware import wire
 from adp_hardware.bus import Writer
 from adp_hardware.guardian import EXIT_DAMPING, Duty, Guardian
 from adp_hardware.link import Link
@@ -73,6 +75,7 @@ class ControlLoop:
         self._controller, self._link, self._guardian = controller, link, guardian
         self._observe, self._progress, self._switcher = observe, progress, switcher
         self._settings, self._period = controller.settings, controller.policy.control_period
+        self._spare = Controller(controller.policy, ControlSettings(disabled_guards=GUARDS))
         self._requests: deque[tuple[Request, Reply]] = deque()
         self._stops: deque[tuple[Request, Reply]] = deque()
         self._velocity: tuple[Velocity | None, float] = (None, 0.0)
@@ -114,13 +117,19 @@ class ControlLoop:
             self._leave()
 
     def _turn(self) -> None:
+        # What can be done before the state is taken does not come between it and its command.
+        due = self._is_due()
+        if due and self._controller.mode is Mode.WALK and not self._link.lockstep:
+            self._warm_up()
+        self._guardian_trip = self._guardian.listen() or self._guardian_trip
+        self._link.read_others()
         started = time.perf_counter()
         before, fresh = self._link.now(), self._link.receive()
-        self._guardian_trip = self._guardian.listen() or self._guardian_trip
         if (state := self._link.state) is None:
             return
         now = self._link.now()
-        if now >= self._due - TICK_PERIOD / 100:
+        # In lockstep, it is the state that brings the time.
+        if due or (self._link.lockstep and self._is_due()):
             on_time = now - self._due < self._period / 2
             self._due = (self._due if on_time else now) + self._period
             self._step(state, started)
@@ -132,6 +141,22 @@ class ControlLoop:
                 self._link.repeat(self._packet)
             self._report(state)
         self._beat(state)
+
+    def _is_due(self) -> bool:
+        return self._link.now() >= self._due - TICK_PERIOD / 100
+
+    def _warm_up(self) -> None:
+        """Step a spare controller on the old state, and send nothing.
+
+        Between two steps, other programs push the policy and our code out of the processor's
+        caches. Fetching them takes longer than the step itself, and is better done before the
+        newest state is taken than while it ages.
+        """
+        if (state := self._link.state) is not None:
+            if self._spare.mode is not Mode.WALK:
+                self._spare.start_walking(state, state.time)
+            command = self._spare.step(state, Inputs(), state.time)
+            wire.encode_command(command or DAMP_COMMAND, state.variant)
 
     def _must_damp_now(self, state: RobotState, now: float) -> bool:
         """Whether a step now would damp, which must not wait for the next one."""
@@ -153,7 +178,7 @@ class ControlLoop:
             request=request,
             velocity=velocity,
             velocity_age=now - steered_at,
-            foreign_writer=self._link.foreign_writer(),
+            foreign_writer=self._link.foreign_writer,
             builtin_controller=self._builtin_controller(),
             guardian_trip=self._guardian_trip,
             guardian_lost=self._guardian.lost,
@@ -164,7 +189,8 @@ class ControlLoop:
             self._taken_over = command is not None
         # The guardian hears of a takeover before the robot does. And if this step was held up so
         # long that it has damped meanwhile, the command must not undo that.
-        self._beat(state)
+        if controller.events:
+            self._beat(state)
         self._guardian_trip = self._guardian.listen()
         if self._guardian_trip and controller.mode in _DRIVING:
             self._packet = self._link.send(DAMP_COMMAND)
@@ -176,7 +202,6 @@ class ControlLoop:
         self._steps += 1
         self._follow_up(reply)
         self._report(state)
-        self._link.read_battery()
         self._observe(
             Step(
                 now,

@@ -67,7 +67,7 @@ def test_a_ros_user_walks_the_robot_and_ctrl_c_leaves_nothing(launch, domain, py
     with monkeypatch.context() as patch:
         patch.setenv("RMW_IMPLEMENTATION", "rmw_cyclonedds_cpp")
         process = launch("namespace:=g1")
-    assert "this node uses rmw_fastrtps_cpp" in read_until(process.stdout, "ready")
+    assert "using rmw_fastrtps_cpp" in read_until(process.stdout, "ready")
     user = python(PEERS / "ros_user.py")
     assert user.returncode == 0, user.stderr
     seen = json.loads(user.stdout)

@@ -16,7 +16,7 @@ from adp_sim.robot import SimRobot
 class World:
     """Link and guardian in one. Each wait brings a state 2 ms later, and then runs `script`."""
 
-    lockstep, written_at, lost, foreign, trip = False, 0.0, False, False, None
+    lockstep, written_at, lost, foreign_writer, trip = False, 0.0, False, False, None
 
     def __init__(self, script):
         self.state, self.script, self.history = SimRobot(hanging=True).sense(), script, []
@@ -38,11 +38,8 @@ class World:
     def receive(self):
         return True
 
-    def read_battery(self):
+    def read_others(self):
         pass
-
-    def foreign_writer(self):
-        return self.foreign
 
     def listen(self):
         trip, self.trip = self.trip, None
@@ -124,6 +121,6 @@ def test_a_step_that_was_held_up_does_not_undo_the_guardians_damping():
 
 def test_a_robot_that_another_writer_has_taken_back_is_left_alone_on_exit():
     script = {30: stand, 50: lambda w: w.ask(Request.DAMP), 70: lambda w: w.ask(Request.RESET)}
-    world = World(script | {100: lambda w: setattr(w, "foreign", True), 150: stop})
+    world = World(script | {100: lambda w: setattr(w, "foreign_writer", True), 150: stop})
     world.loop.run()
     assert world.sent[-1][0] < 100

@@ -35,10 +35,6 @@ _STEERING_TURNS = 5
 
 
 def main() -> int:
-    return ros.run(_run, NAME)
-
-
-def _run() -> int:
     with contextlib.ExitStack() as stack:
         node = ros.open_node(NAME)
         stack.callback(ros.close_node, node)
@@ -177,7 +173,3 @@ class _Run:
     def _wait_for(self, condition: Callable[[], object]) -> None:
         while self._lockstep and not self._stopped and not condition():
             self._link.wait()
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

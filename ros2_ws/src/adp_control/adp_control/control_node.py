@@ -33,10 +33,6 @@ _NO_PRIORITY = (
 )
 
 
-def main() -> int:
-    return ros.run(_run, NAME)
-
-
 def _configure(on_network: bool = False) -> tuple[Node, Arguments, ControlSettings]:
     node = ros.open_node(NAME, on_network=on_network)
     arguments = ros.declare_arguments(node)
@@ -54,7 +50,7 @@ def _configure(on_network: bool = False) -> tuple[Node, Arguments, ControlSettin
     return node, arguments, settings
 
 
-def _run() -> int:
+def main() -> int:
     node, arguments, settings = _configure()
     policy = Policy.load(arguments.policy or None)
     interface, lockstep = arguments.interface or host.LOOPBACK, arguments.lockstep
@@ -123,7 +119,3 @@ def _preflight(
     if not preflight.passed(checks):
         raise AdpError("preflight failed, and nothing was sent to the robot")
     return heard.builtin_controller
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

@@ -15,20 +15,18 @@ _PATIENCE = 20.0
 _SET_PARENT_DEATH_SIGNAL = 1
 
 
-def start(module: str, arguments: list[str], **options: Any) -> subprocess.Popen:
+def start(executable: str, arguments: list[str], **options: Any) -> subprocess.Popen:
     """Start a process that is asked to end when this one does, even if this one is killed."""
     prctl = ctypes.CDLL(None).prctl
     return subprocess.Popen(
-        [sys.executable, "-m", module, *arguments],
+        [sys.executable, "-m", PACKAGE, executable, *arguments],
         preexec_fn=lambda: prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM)),
         **options,
     )
 
 
 def start_node(process: Process, **options: Any) -> subprocess.Popen:
-    return start(
-        f"{PACKAGE}.{process.executable}", ["--ros-args", *process.ros_arguments], **options
-    )
+    return start(process.executable, ["--ros-args", *process.ros_arguments], **options)
 
 
 def stop(child: subprocess.Popen) -> None:

@@ -1,10 +1,8 @@
 """What both nodes need from ROS: a safe start, declared parameters, and a thread to spin on."""
 
 import contextlib
-import ctypes
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -18,25 +16,11 @@ from rclpy.signals import SignalHandlerOptions
 
 from adp_control.arguments import Arguments
 from adp_control.launcher import STOP_SIGNALS
-from adp_core.errors import AdpError, missing_extra
+from adp_core.errors import AdpError
 from adp_core.settings import Settings
 
-FAST_DDS = "rmw_fastrtps_cpp"
 _UNSET = -1
 """The default of the parameter `domain`, which stands for that of the kind of robot."""
-
-
-def run(main: Callable[[], int], name: str) -> int:
-    """Run a node's `main`, and turn a refusal into a message."""
-    try:
-        return main()
-    except (AdpError, OSError) as error:
-        print(f"[{name}] {error}", file=sys.stderr)
-    except ModuleNotFoundError as error:
-        print(f"[{name}] {missing_extra(error)}", file=sys.stderr)
-    except KeyboardInterrupt:
-        return 0
-    return 2
 
 
 def on_stop_signal(stop: Callable[[], None]) -> None:
@@ -45,8 +29,8 @@ def on_stop_signal(stop: Callable[[], None]) -> None:
 
 
 def open_node(name: str, *, on_network: bool = False) -> Node:
-    """Start ROS on Fast DDS, with discovery kept to this host unless `on_network`."""
-    with _environment(_changes(on_network)):
+    """Start ROS, with discovery kept to this host unless `on_network`."""
+    with _environment({} if on_network else _this_host_only()):
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         return Node(name)
 
@@ -56,31 +40,14 @@ def close_node(node: Node) -> None:
     rclpy.shutdown()
 
 
-def _changes(on_network: bool) -> dict[str, str]:
-    changes = {}
-    if "cyclonedds" in os.environ.get("RMW_IMPLEMENTATION", ""):
-        # Two copies of Cyclone DDS, ROS's and the SDK's, can crash one process.
-        if not _installed(FAST_DDS):
-            raise AdpError(
-                "ROS is set to Cyclone DDS, which can crash beside the robot's SDK, and Fast DDS "
-                "is not installed. Run: sudo apt install ros-$ROS_DISTRO-rmw-fastrtps-cpp"
-            )
-        print(f"ROS is set to Cyclone DDS, which clashes with the SDK: this node uses {FAST_DDS}")
-        changes["RMW_IMPLEMENTATION"] = FAST_DDS
-    if not on_network:
-        changes |= {"ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
-        changes["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+def _this_host_only() -> dict[str, str]:
+    return {
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "ROS_STATIC_PEERS": "",
+        "ROS_DISCOVERY_SERVER": "",
         # Humble knows only this name, and later releases warn about it.
-        changes["ROS_LOCALHOST_ONLY"] = "1" if os.environ.get("ROS_DISTRO") == "humble" else ""
-    return changes
-
-
-def _installed(rmw: str) -> bool:
-    try:
-        ctypes.CDLL(f"lib{rmw}.so")
-    except OSError:
-        return False
-    return True
+        "ROS_LOCALHOST_ONLY": "1" if os.environ.get("ROS_DISTRO") == "humble" else "",
+    }
 
 
 @contextlib.contextmanager

@@ -115,7 +115,7 @@ def _fill_disk(rig: Rig) -> None:
 
 
 def _stall_subscriber(rig: Rig) -> None:
-    listener = rig.start(functools.partial(launcher.start, f"{__package__}.listener", []))
+    listener = rig.start(functools.partial(launcher.start, "drills.listener", []))
     rig.await_start(listener)
     listener.process.send_signal(signal.SIGSTOP)
 

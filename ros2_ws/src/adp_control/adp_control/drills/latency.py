@@ -34,7 +34,7 @@ def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> 
 
     rig.replace_robot()
     arguments = [str(rig.policy.path), str(rig.domain)]
-    plain = rig.start(functools.partial(launcher.start, f"{__package__}.plain_loop", arguments))
+    plain = rig.start(functools.partial(launcher.start, "drills.plain_loop", arguments))
     rig.await_start(plain)
     rig.bring_to("walk")
     walk()

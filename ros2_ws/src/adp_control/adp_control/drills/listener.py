@@ -6,10 +6,12 @@ from sensor_msgs.msg import Imu, JointState
 from adp_control import ros
 from adp_control.arguments import DRILL_NAMESPACE
 
-if __name__ == "__main__":
+
+def main() -> int:
     node = ros.open_node("adp_listener")
     for kind, topic in ((JointState, "joint_states"), (Imu, "imu")):
         node.create_subscription(
             kind, f"/{DRILL_NAMESPACE}/{topic}", lambda _: print("ready", flush=True), 1
         )
     rclpy.spin(node)
+    return 0

@@ -44,7 +44,8 @@ def _state(message: Any, now: float) -> RobotState:
     )
 
 
-def _main(policy_path: str, domain: str) -> None:
+def main() -> int:
+    policy_path, domain = sys.argv[1:]
     settings = RealRobotSettings(need_battery=False, disabled_guards=_TIMED_GUARDS)
     controller = Controller(Policy.load(policy_path), settings)
     Bus(host.LOOPBACK, int(domain))
@@ -76,7 +77,4 @@ def _main(policy_path: str, domain: str) -> None:
         if controller.mode is Mode.WALK:
             timings.append(Timing(now, age, time.monotonic() - now))
     print(json.dumps(timings), flush=True)
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    return 0

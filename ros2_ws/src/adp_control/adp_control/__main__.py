@@ -1,0 +1,43 @@
+"""Where every process of this package begins: `python -m adp_control EXECUTABLE`."""
+
+import ctypes
+import importlib
+import os
+import sys
+
+from adp_core.errors import AdpError, missing_extra
+
+FAST_DDS = "rmw_fastrtps_cpp"
+
+
+def run(executable: str) -> int:
+    """Run the `main` of one of this package's modules, and turn a refusal into a message."""
+    try:
+        _avoid_cyclone()
+        return importlib.import_module(f"{__package__}.{executable}").main()
+    except (AdpError, OSError) as error:
+        print(f"[{executable}] {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        print(f"[{executable}] {missing_extra(error)}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 0
+    return 2
+
+
+def _avoid_cyclone() -> None:
+    """ROS's Cyclone DDS can crash beside the SDK's. The choice is made when rclpy loads."""
+    if "cyclonedds" not in os.environ.get("RMW_IMPLEMENTATION", ""):
+        return
+    try:
+        ctypes.CDLL(f"lib{FAST_DDS}.so")
+    except OSError:
+        raise AdpError(
+            "ROS is set to Cyclone DDS, which can crash beside the robot's SDK, and Fast DDS is "
+            "not installed. Run: sudo apt install ros-$ROS_DISTRO-rmw-fastrtps-cpp"
+        ) from None
+    os.environ["RMW_IMPLEMENTATION"] = FAST_DDS
+    print(f"ROS is set to Cyclone DDS, which clashes with the SDK: using {FAST_DDS}", flush=True)
+
+
+if __name__ == "__main__":
+    raise SystemExit(run(sys.argv.pop(1)))
