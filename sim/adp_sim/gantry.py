@@ -13,7 +13,8 @@ ROPE_LENGTH = 0.8
 HOIST_HEIGHT = 0.1
 """m above the height at which the robot stands."""
 _LOWERED_SLACK = 0.02
-_WALKING_SLACK = 0.25
+_WALKING_SLACK = 0.35
+"""m. A good recovery can lower the shoulders by 0.3 m."""
 _WINCH_SPEED = 0.12
 _EYES = ((0.025, 0.1, 0.3), (0.025, -0.1, 0.3))
 """In the torso's frame, above the centre of mass, so that the robot hangs upright."""
@@ -51,7 +52,7 @@ class Gantry:
         self.do("release")
 
     def do(self, action: GantryAction) -> None:
-        """Begin an action. The winch takes up to 3 s.
+        """Begin an action. The winch takes up to 4 s.
 
         `hoist` lifts the feet off the floor. `lower` sets the robot down and leaves the ropes
         almost taut. `slacken` pays out rope, follows the robot and stops a fall. `catch` makes the

@@ -11,7 +11,7 @@ from adp_core.motors import VARIANTS, torque_bounds
 from adp_core.state import MotorCommand
 from adp_sim.conditions import NOMINAL, REALISTIC, load_conditions
 from adp_sim.push import Push
-from adp_sim.robot import SimRobot
+from adp_sim.robot import FALL_HEIGHT, SimRobot
 from adp_sim.sensors import IMU_POSITION
 from adp_sim.world import PHYSICS_STEP, world_spec
 
@@ -158,8 +158,8 @@ def test_the_gantry_lowers_catches_and_hoists():
     assert robot.foot_forces[:, 2].sum() == pytest.approx(WEIGHT, rel=0.03)
     assert not robot.model.dof_damping[:6].any()
     robot.gantry.do("slacken")
-    run(run(robot, 2), 2, None)
-    assert robot.position[2] > 0.45
+    run(run(robot, 3), 2, None)
+    assert robot.position[2] > FALL_HEIGHT
     assert robot.gantry.tension > WEIGHT / 2
     robot.gantry.do("hoist")
     assert run(robot, 5).foot_heights.min() > 0.05
