@@ -1,0 +1,1 @@
+"""What can be learnt from a log: replay, estimation, re-simulation and the report."""

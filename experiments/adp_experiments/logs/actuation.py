@@ -1,0 +1,173 @@
+"""Estimates how late and how strongly the motors follow their commands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adp_core import g1
+from adp_core.g1 import Array
+from adp_core.motors import torque_bounds, variant_of
+from adp_core.state import Mode
+from adp_experiments.logs.estimate import LONGEST_GAP, PERIOD, Estimate, variant_in
+from adp_recording.arrays import Recording
+from adp_sim.conditions import Conditions
+
+LEAST_WALK = 2.0
+"""Seconds."""
+DELAYS = np.arange(0, 201) / 1000
+"""Seconds: those that are tried."""
+
+_BLOCK = 20
+"""Rows. Over this many, the noise of the sensed speeds averages out."""
+_MOST_BLOCKS, _DELAY_BLOCKS = 3000, 150
+_UNSATURATED = 0.9
+_CLEAR_FIT, _STANDARD_ERROR = 0.15, 0.01
+"""Most residual, as a share of the commanded torque, and most error of a measured strength."""
+_SAME_STRENGTH = 0.05
+_LAGS = np.arange(-2, 5) / 1000
+"""Seconds by which a state's torque may be older than its angle and speed."""
+_COARSE, _DISTINCT = 4, 0.2
+"""Every so many delays are tried first, and the best must leave this much less unexplained."""
+_UPRIGHT = 0.4
+
+
+@dataclass(frozen=True)
+class JointTracking:
+    name: str
+    strength: float | None
+    """Reported over commanded torque. None if the joint was asked for too little to tell."""
+    position_error: float
+    """rad, root mean square from the target. Soft gains make their torque with it."""
+    torque_error: float
+    """N m, root mean square from the commanded torque."""
+
+
+@dataclass(frozen=True)
+class Actuation:
+    seconds: float
+    """Of walking, on which it rests."""
+    delay: float | None
+    """Seconds from a state to the torque that answers it. None if the targets hardly moved."""
+    joints: tuple[JointTracking, ...]
+
+
+def estimate_actuation(recording: Recording, estimate: Estimate) -> Actuation | None:
+    """None for a log with less than `LEAST_WALK` in walk."""
+    blocks = _walking_blocks(recording)
+    tilt = np.interp(recording.states.time[blocks], estimate.time, estimate.tilt)
+    blocks = blocks[tilt.max(axis=1) < _UPRIGHT]
+    seconds = blocks.size * PERIOD
+    if seconds < LEAST_WALK:
+        return None
+    delay, lag = _timing(_Motors(recording, _spread(blocks, _DELAY_BLOCKS)))
+    motors = _Motors(recording, _spread(blocks, _MOST_BLOCKS))
+    wanted, offset = motors.commanded(delay or 0.0, lag)
+    free = (motors.unsaturated(wanted) & motors.unsaturated(motors.peak)).all(axis=1)
+    asked, given = wanted.mean(axis=1) * free, motors.torque.mean(axis=1) * free
+    power = np.square(asked).sum(axis=0)
+    strength = (asked * given).sum(axis=0) / np.maximum(power, 1e-9)
+    residual, count = np.square(given - strength * asked).sum(axis=0), free.sum(axis=0)
+    clear = residual < power * np.minimum(_CLEAR_FIT**2, _STANDARD_ERROR**2 * count)
+    clear &= count * _BLOCK * PERIOD >= LEAST_WALK / 2
+    joints = tuple(
+        JointTracking(
+            name,
+            float(strength[i]) if clear[i] else None,
+            _rms(offset[..., i]),
+            _rms(motors.torque[..., i] - wanted[..., i]),
+        )
+        for i, name in enumerate(g1.JOINT_NAMES)
+    )
+    return Actuation(seconds, delay, joints)
+
+
+def fitted_conditions(
+    base: Conditions, variant: int, estimate: Estimate, actuation: Actuation
+) -> Conditions:
+    """`base`, with all that the log tells in place of its own values."""
+    strength = {
+        joint.name: round(min(max(joint.strength, 0.0), 2.0), 2)
+        for joint in actuation.joints
+        if joint.strength is not None and abs(joint.strength - 1) > _SAME_STRENGTH
+    }
+    added = base.torso_payload + 2 * (base.hand_mass + variant_of(variant).extra_wrist_mass)
+    return base.but(
+        variant=variant,
+        mass_scale=round(max((estimate.mass - added) / g1.NOMINAL_MASS, 0.5), 3),
+        gear_friction=estimate.friction > 0.5,
+        delay=base.delay if actuation.delay is None else round(actuation.delay, 3),
+        motor_strength=1.0,
+        joint_strength=strength,
+    )
+
+
+class _Motors:
+    """What the motors sensed in some rows of the states, with the axes of `rows` and the joint."""
+
+    def __init__(self, recording: Recording, rows: np.ndarray) -> None:
+        states = recording.states
+        self._recording = recording
+        # A torque is that of the interval which ends at its state.
+        self._time = states.time[rows] - recording.duration / recording.state_count / 2
+        self._pos, self._vel = states.joint_pos[rows], states.joint_vel[rows]
+        self._acc = np.gradient(self._vel, PERIOD, axis=1)
+        self.torque = states.joint_torque[rows]
+        self.peak = np.copysign(states.peak_torque[rows], self.torque)
+        self._bounds = torque_bounds(
+            variant_of(variant_in(recording)).motors, self._vel.astype(float)
+        )
+
+    def commanded(self, delay: float, lag: float) -> tuple[Array, Array]:
+        """The torque that the PD law asks for in each row, and the distance from the target."""
+        steps, begins = self._recording.steps, self._time - delay - PERIOD / 2
+        old, new = (self._recording.step_before(time) for time in (begins, begins + PERIOD))
+        share = np.clip((steps["time"][new] - begins) / PERIOD, 0, 1)[..., None]
+        target = share * steps["joint_target"][old] + (1 - share) * steps["joint_target"][new]
+        offset, speed = target - (self._pos - lag * self._vel), self._vel - lag * self._acc
+        return steps["stiffness"][new] * offset - steps["damping"][new] * speed, offset
+
+    def unsaturated(self, wanted: Array) -> np.ndarray:
+        low, high = self._bounds
+        return (wanted > _UNSATURATED * low) & (wanted < _UNSATURATED * high)
+
+
+def _timing(motors: _Motors) -> tuple[float | None, float]:
+    """The delay and lag at which the commanded torques explain most of the reported ones."""
+    free = motors.unsaturated(motors.peak)
+    given = motors.torque * free
+    power = np.square(given).sum(axis=(0, 1))
+
+    def fit(delay: float, lag: float) -> float:
+        asked = motors.commanded(delay, lag)[0] * free
+        powers = np.square(asked).sum(axis=(0, 1)) * power
+        explained = np.square((asked * given).sum(axis=(0, 1))) / np.maximum(powers, 1e-9)
+        return float(-np.log(1.001 - explained).mean())
+
+    coarse = [fit(delay, 0.0) for delay in DELAYS[::_COARSE]]
+    if max(coarse) - np.median(coarse) < _DISTINCT:
+        return None, 0.0
+    near = DELAYS[np.abs(np.arange(len(DELAYS)) - _COARSE * np.argmax(coarse)) <= _COARSE]
+    _, delay, lag = max((fit(delay, lag), delay, lag) for delay in near for lag in _LAGS)
+    return float(delay), float(lag)
+
+
+def _walking_blocks(recording: Recording) -> np.ndarray:
+    """Indices of the states, one block in each row, during which the robot was in walk."""
+    time = recording.states.time
+    blocks = np.arange(len(time) // _BLOCK * _BLOCK).reshape(-1, _BLOCK)
+    if not recording.steps_in(Mode.WALK).any():
+        return blocks[:0]
+    walking = np.ones(len(blocks), bool)
+    for moment in (time[blocks[:, 0]] - DELAYS[-1], time[blocks[:, -1]]):
+        step = recording.step_before(moment)
+        walking &= recording.steps_in(Mode.WALK)[step]
+        walking &= np.abs(moment - recording.steps["time"][step]) < LONGEST_GAP
+    return blocks[walking & (np.diff(time[blocks]).max(axis=1) < LONGEST_GAP)]
+
+
+def _spread(blocks: np.ndarray, most: int) -> np.ndarray:
+    return blocks[:: -(-len(blocks) // most)]
+
+
+def _rms(values: Array) -> float:
+    return float(np.sqrt(np.square(values).mean()))

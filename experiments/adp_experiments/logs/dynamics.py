@@ -1,0 +1,146 @@
+"""Rigid-body dynamics of the sensed motion, with Pinocchio.
+
+The G1 has no force sensor. But each leg has six motors, whose torques tell the wrench on its foot.
+Whatever the feet do not explain of the robot's acceleration is an outside force.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pinocchio as pin
+
+from adp_core import g1
+from adp_core.g1 import Array
+from adp_core.motors import variant_of
+
+_IMU_FRAME = "imu_in_pelvis"
+_BASE, _LEG = 6, 6
+_ROWS = _BASE + 2 * _LEG
+"""Of the equations of motion: those of base and legs."""
+_SLIDING_SPEED = 0.3
+"""rad/s above which a gear's dry friction has its full size. The speeds' noise is near it."""
+
+_NEAR_STOP = 0.02
+"""rad from the end of its range within which a joint may be leaning on its stop."""
+
+# Standard deviations. All but the first matter only where the torques leave a force open: along a
+# straight knee, or across a joint on its stop.
+_TORQUE_ERROR, _STOP_TORQUE = 2.0, 100.0
+"""N m."""
+_FOOT_WRENCH = (500.0, 500.0, 2000.0, 30.0, 50.0, 30.0)
+_OUTSIDE_WRENCH = (300.0, 300.0, 300.0, 40.0, 40.0, 40.0)
+"""N, and N m about `_CHEST`."""
+_CHEST = (0.0, 0.0, 0.25)
+"""m, pelvis frame: where hands and ropes act."""
+
+
+@dataclass(frozen=True)
+class Sensed:
+    """Evenly spaced readings. Vectors are in the pelvis frame."""
+
+    gyro: Array
+    gyro_rate: Array
+    accelerometer: Array
+    joint_pos: Array
+    joint_vel: Array
+    joint_acc: Array
+    joint_torque: Array
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """In the pelvis frame, from its origin. Velocities leave out that of the origin.
+
+    A force is the sum of three parts, on its last axis: those of the URDF's masses, of the motors'
+    torques and of the published gear friction. So the first and last can be scaled afterwards.
+    """
+
+    foot_wrench: Array
+    """(row, foot, 6, part): N and N m of the floor on each foot, in that foot's own frame."""
+    outside_force: Array
+    """(row, 3, part), N."""
+    foot_rotation: Array
+    foot_position: Array
+    foot_twist: Array
+    """(row, foot, 6): m/s and rad/s, in the foot's own frame."""
+    com: Array
+    com_velocity: Array
+    angular_momentum: Array
+    """kg m^2/s about the centre of mass."""
+
+
+class Body:
+    """The vendor's URDF with the motors of one variant."""
+
+    def __init__(self, variant: int) -> None:
+        self._motors = variant_of(variant).motors
+        self._model = model = pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
+        # The accelerometer feels gravity already.
+        model.gravity = pin.Motion.Zero()
+        self._data = model.createData()
+        self._feet = [model.frames[model.getFrameId(link)].parentJoint for link in g1.FOOT_LINKS]
+        self.mass: float = pin.computeTotalMass(model)
+        self.imu: Array = model.frames[model.getFrameId(_IMU_FRAME)].placement.translation.copy()
+        """m, pelvis frame."""
+
+    def solve(self, sensed: Sensed) -> Dynamics:
+        count, model, data = len(sensed.gyro), self._model, self._data
+        swing = np.cross(sensed.gyro, np.cross(sensed.gyro, self.imu))
+        specific_force = sensed.accelerometer - np.cross(sensed.gyro_rate, self.imu) - swing
+        q = np.hstack([np.tile(pin.neutral(model)[:7], (count, 1)), sensed.joint_pos])
+        v = np.hstack([np.zeros((count, 3)), sensed.gyro, sensed.joint_vel])
+        a = np.hstack([specific_force, sensed.gyro_rate, sensed.joint_acc])
+
+        needed, momentum, com = (
+            np.empty((count, model.nv)),
+            np.empty((count, 6)),
+            np.empty((count, 3)),
+        )
+        jacobian, pose = np.empty((count, 2, 6, model.nv)), np.empty((count, 2, 4, 4))
+        for row, (q_row, v_row, a_row) in enumerate(zip(q, v, a, strict=True)):
+            needed[row] = pin.rnea(model, data, q_row, v_row, a_row)
+            momentum[row] = pin.computeCentroidalMomentum(model, data, q_row, v_row).vector
+            com[row] = data.com[0]
+            pin.computeJointJacobians(model, data, q_row)
+            for side, foot in enumerate(self._feet):
+                jacobian[row, side] = pin.getJointJacobian(model, data, foot, pin.LOCAL)
+                pose[row, side] = data.oMi[foot].homogeneous
+
+        demand = np.zeros((count, _ROWS, 3))
+        rotors = self._motors.armature * sensed.joint_acc
+        demand[:, :, 0] = needed[:, :_ROWS]
+        demand[:, _BASE:, 1] = (rotors - sensed.joint_torque)[:, g1.LEG_JOINTS]
+        demand[:, _BASE:, 2] = self._friction(sensed.joint_vel)[:, g1.LEG_JOINTS]
+        supply = jacobian[..., :_ROWS].reshape(count, 2 * 6, _ROWS).transpose(0, 2, 1)
+        wrench = _foot_wrenches(supply, demand, sensed.joint_pos)
+        return Dynamics(
+            foot_wrench=wrench.reshape(count, 2, 6, 3),
+            outside_force=demand[:, :3] - supply[:, :3] @ wrench,
+            foot_rotation=pose[..., :3, :3],
+            foot_position=pose[..., :3, 3],
+            foot_twist=np.einsum("nfij,nj->nfi", jacobian, v),
+            com=com,
+            com_velocity=momentum[:, :3] / self.mass,
+            angular_momentum=momentum[:, 3:],
+        )
+
+    def _friction(self, speed: Array) -> Array:
+        dry = self._motors.dry_friction * np.tanh(speed / _SLIDING_SPEED)
+        return dry + self._motors.viscous_friction * speed
+
+
+def _foot_wrenches(supply: Array, demand: Array, joint_pos: Array) -> Array:
+    """Weighted least squares for `supply @ wrench = demand`."""
+    room = np.minimum(joint_pos - g1.JOINT_LOWER, g1.JOINT_UPPER - joint_pos)[:, g1.LEG_JOINTS]
+    error = np.where(room < _NEAR_STOP, _STOP_TORQUE, _TORQUE_ERROR)[..., None]
+    to_chest = np.eye(_BASE)
+    to_chest[3:, :3] = -pin.skew(np.array(_CHEST))
+    to_chest /= np.array(_OUTSIDE_WRENCH)[:, None]
+
+    def weighted(rows: Array) -> Array:
+        return np.concatenate([to_chest @ rows[:, :_BASE], rows[:, _BASE:] / error], axis=1)
+
+    matrix = weighted(supply)
+    transposed = matrix.transpose(0, 2, 1)
+    prior = np.diag(np.tile(_FOOT_WRENCH, 2) ** -2.0)
+    return np.linalg.solve(transposed @ matrix + prior, transposed @ weighted(demand))

@@ -1,0 +1,232 @@
+"""Estimates what the G1 does not sense, from its IMU, encoders and motor torques alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+from scipy.spatial.transform import Rotation
+from tqdm import tqdm
+
+from adp_core import g1
+from adp_core.errors import AdpError
+from adp_core.g1 import Array
+from adp_core.motors import DEFAULT_VARIANT, variant_of
+from adp_experiments.logs import odometry
+from adp_experiments.logs.dynamics import Body, Dynamics, Sensed
+from adp_recording.arrays import Recording
+from adp_recording.states import States
+
+PERIOD = 0.01
+"""Seconds between two rows."""
+LONGEST_GAP = 0.035
+"""Seconds without a state that are bridged."""
+MASS_RANGE = (0.9, 1.6)
+"""Of the URDF's mass. Legs that carry less have the help of a harness."""
+
+_BLOCK = 2000
+_SOLE_LOW, _SOLE_HIGH = np.array([-0.05, -0.03, -0.035]), np.array([0.12, 0.03, -0.035])
+"""m. Corners of the sole, in the foot's frame."""
+_TOUCHING, _LIFTED = 0.25, 0.1
+"""Shares of the weight on a foot at which its contact begins and ends."""
+_WALKING_TILT = 0.35
+_FRICTION_PRIOR = 2e4
+"""N^2 over all rows. It keeps the published friction for a robot that hardly moves."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One row each `PERIOD`. The world frame is the IMU's: z is up, and the heading drifts."""
+
+    time: Array
+    known: NDArray[np.bool_]
+    """False in a gap of the log."""
+    mass: float
+    """kg, as the legs weigh it."""
+    friction: float
+    """Gear friction in the legs, as a multiple of the published one."""
+    quaternion: Array
+    """Of the pelvis, w x y z."""
+    heading: Array
+    """rad, not wrapped."""
+    tilt: Array
+    """rad."""
+    joint_pos: Array
+    height: Array
+    """m, of the pelvis above the lowest point of the soles."""
+    pelvis_velocity: Array
+    com_velocity: Array
+    """m/s."""
+    angular_momentum: Array
+    """kg m^2/s, about the centre of mass."""
+    foot_forces: Array
+    """(row, foot, 3), N, of the floor on the left and the right foot."""
+    contacts: NDArray[np.bool_]
+    outside_force: Array
+    """N, of everything but gravity and the floor under the feet."""
+
+    @property
+    def weight(self) -> float:
+        """N."""
+        return self.mass * g1.GRAVITY
+
+    def row(self, time: float) -> int:
+        """The nearest one."""
+        return min(max(round((time - self.time[0]) / PERIOD), 0), len(self.time) - 1)
+
+    def in_heading_frame(self, vectors: Array, rows: slice = slice(None)) -> Array:
+        """The forward and left parts of `rows` of world-frame `vectors`."""
+        x, y, heading = vectors[rows, 0], vectors[rows, 1], self.heading[rows]
+        cos, sin = np.cos(heading), np.sin(heading)
+        return np.column_stack([cos * x + sin * y, cos * y - sin * x])
+
+
+def smooth(values: Array, seconds: float) -> Array:
+    """The mean over a window that is centred on each row."""
+    return uniform_filter1d(values, round(seconds / PERIOD) | 1, axis=0, mode="nearest")
+
+
+def variant_in(recording: Recording) -> int:
+    """A simulator that leaves `mode_machine` at 0 is taken to have the URDF's robot."""
+    try:
+        return variant_of(recording.variant or DEFAULT_VARIANT).mode_machine
+    except AdpError as error:
+        raise AdpError(f"{recording.log.path}: {error}") from None
+
+
+def estimate_motion(recording: Recording, *, progress: bool = False) -> Estimate:
+    """`recording` is read with a period of `PERIOD`. Only its states and its variant are used."""
+    states, path = recording.states, recording.log.path
+    if recording.duration < 10 * PERIOD:
+        raise recording.log.lacks(f"{10 * PERIOD:g} s of states, the least to estimate from")
+    if (spacing := np.median(np.diff(states.time))) > LONGEST_GAP:
+        raise AdpError(
+            f"{path} has only {1 / spacing:.0f} states a second, too few to tell forces. "
+            "Record /lowstate, not /lf/lowstate"
+        )
+    body = Body(variant_in(recording))
+    time = states.time[0] + PERIOD * np.arange((states.time[-1] - states.time[0]) // PERIOD + 1)
+    starts = tqdm(
+        range(0, len(time), _BLOCK), "estimating", leave=False, disable=None if progress else True
+    )
+    blocks = [_block(body, states, time, start) for start in starts]
+    rows = {name: np.concatenate([b.pop(name) for b in blocks]) for name in list(blocks[0])}
+
+    known, tilt = rows["known"], rows["tilt"]
+    scale, friction = _calibrate(rows["outside_force"], known & (tilt < _WALKING_TILT), body.mass)
+    parts, weight = np.array([scale, 1.0, friction]), scale * body.mass * g1.GRAVITY
+    foot_forces = rows["foot_forces"] @ parts
+    load = smooth(foot_forces[..., 2], 0.03) / weight
+    # A foot that rolls over an edge rests only there: at its centre of pressure.
+    pressure = _centre_of_pressure(rows["foot_wrench"] @ parts)
+    point = rows["foot_twist"][..., :3] + np.cross(rows["foot_twist"][..., 3:], pressure)
+    from_feet = rows["imu_swing"][:, None] - np.einsum(
+        "nfij,nfj->nfi", rows["foot_rotation"], point
+    )
+    trust = np.clip((load - _LIFTED) / (1 - _LIFTED), 0, 1)
+    change = (rows["acceleration"][1:] + rows["acceleration"][:-1]) / 2 * PERIOD
+    pelvis = odometry.fuse(change, from_feet, trust, PERIOD, known) - rows["imu_swing"]
+    return Estimate(
+        time=time,
+        known=known,
+        mass=scale * body.mass,
+        friction=friction,
+        quaternion=rows["quaternion"],
+        heading=np.unwrap(rows["heading"].astype(float)),
+        tilt=tilt,
+        joint_pos=rows["joint_pos"],
+        height=rows["height"],
+        pelvis_velocity=pelvis,
+        com_velocity=pelvis + rows["com_velocity"],
+        angular_momentum=scale * rows["angular_momentum"],
+        foot_forces=foot_forces,
+        contacts=_contacts(load),
+        outside_force=rows["outside_force"] @ parts * known[:, None],
+    )
+
+
+def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.ndarray]:
+    """World-frame quantities of `_BLOCK` rows, in single precision."""
+    rows = np.arange(start - 1, min(start + _BLOCK, len(time)) + 1)
+    at = time[np.clip(rows, 0, len(time) - 1)]
+    after = np.clip(np.searchsorted(states.time, at), 1, len(states.time) - 1)
+    spacing = states.time[after] - states.time[after - 1]
+    share = ((at - states.time[after - 1]) / spacing)[:, None]
+
+    def resampled(values: np.ndarray) -> Array:
+        return (1 - share) * values[after - 1] + share * values[after]
+
+    def rate(values: Array) -> Array:
+        return (values[2:] - values[:-2]) / (2 * PERIOD)
+
+    earlier, later = states.quaternion[after - 1], states.quaternion[after]
+    later = np.where((earlier * later).sum(axis=1, keepdims=True) < 0, -later, later)
+    attitude = Rotation.from_quat(np.roll((1 - share) * earlier + share * later, -1, axis=1)[1:-1])
+    turn = attitude.as_matrix()
+    gyro, joint_vel = resampled(states.gyro), resampled(states.joint_vel)
+    sensed = Sensed(
+        gyro=gyro[1:-1],
+        gyro_rate=rate(gyro),
+        accelerometer=resampled(states.accelerometer)[1:-1],
+        joint_pos=resampled(states.joint_pos)[1:-1],
+        joint_vel=joint_vel[1:-1],
+        joint_acc=rate(joint_vel),
+        joint_torque=resampled(states.joint_torque)[1:-1],
+    )
+    dynamics = body.solve(sensed)
+    foot_rotation = turn[:, None] @ dynamics.foot_rotation
+    block = {
+        "quaternion": np.roll(attitude.as_quat(), 1, axis=1),
+        "heading": np.arctan2(turn[:, 1, 0], turn[:, 0, 0]),
+        "tilt": np.arccos(np.clip(turn[:, 2, 2], -1, 1)),
+        "joint_pos": sensed.joint_pos,
+        "height": _height(dynamics, turn[:, 2]),
+        "acceleration": attitude.apply(sensed.accelerometer) - [0, 0, g1.GRAVITY],
+        "imu_swing": attitude.apply(np.cross(sensed.gyro, body.imu)),
+        "com_velocity": attitude.apply(dynamics.com_velocity),
+        "angular_momentum": attitude.apply(dynamics.angular_momentum),
+        "foot_rotation": foot_rotation,
+        "foot_twist": dynamics.foot_twist,
+        "foot_wrench": dynamics.foot_wrench,
+        "foot_forces": foot_rotation @ dynamics.foot_wrench[:, :, :3],
+        "outside_force": turn @ dynamics.outside_force,
+    }
+    known = spacing[1:-1] <= LONGEST_GAP
+    return {name: values.astype(np.float32) for name, values in block.items()} | {"known": known}
+
+
+def _height(dynamics: Dynamics, up: Array) -> Array:
+    up_in_foot = np.einsum("ni,nfij->nfj", up, dynamics.foot_rotation)
+    lowest = np.minimum(up_in_foot * _SOLE_LOW, up_in_foot * _SOLE_HIGH).sum(axis=2)
+    return -(np.einsum("ni,nfi->nf", up, dynamics.foot_position) + lowest).min(axis=1)
+
+
+def _calibrate(outside: Array, upright: NDArray[np.bool_], mass: float) -> tuple[float, float]:
+    """The factors on mass and friction that leave no force on a robot that is left alone."""
+    weight, brief, long = mass * g1.GRAVITY, smooth(outside, 0.1), smooth(outside[:, 2], 1.0)
+    scale = friction = 1.0
+    for _ in range(2):
+        scales = -(long[:, 1] + friction * long[:, 2]) / np.maximum(long[:, 0], 0.1 * weight)
+        alone = upright & (scales > MASS_RANGE[0]) & (scales < MASS_RANGE[1])
+        if alone.sum() * PERIOD < 1:
+            break
+        scale = float(np.median(scales[alone]))
+        rest, lever = brief[alone] @ [scale, 1.0, friction], brief[alone, :, 2]
+        calm = np.linalg.norm(rest, axis=1) < 0.25 * weight
+        change = (lever[calm] * rest[calm]).sum() / (np.square(lever[calm]).sum() + _FRICTION_PRIOR)
+        friction = float(np.clip(friction - change, 0, 1.5))
+    return scale, friction
+
+
+def _centre_of_pressure(wrench: Array) -> Array:
+    (fx, fy, fz, mx, my, _), depth = np.moveaxis(wrench, -1, 0), _SOLE_LOW[2]
+    fz = np.maximum(fz, 1.0)
+    point = np.stack([(depth * fx - my) / fz, (depth * fy + mx) / fz, np.zeros_like(fz)], axis=-1)
+    return np.clip(point, _SOLE_LOW, _SOLE_HIGH)
+
+
+def _contacts(load: Array) -> NDArray[np.bool_]:
+    """Between the two thresholds a foot stays as it was."""
+    decided = (load > _TOUCHING) | (load < _LIFTED)
+    last = np.maximum.accumulate(np.where(decided, np.arange(len(load))[:, None], 0))
+    return np.take_along_axis(load > _TOUCHING, last, axis=0)

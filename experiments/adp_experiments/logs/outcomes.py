@@ -1,0 +1,197 @@
+"""Judges what came of each push, by the benchmark's definitions where a log allows."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from adp_core.g1 import Array
+from adp_core.state import Mode
+from adp_experiments.logs.estimate import PERIOD, Estimate
+from adp_experiments.logs.pushes import FoundPush, find_pushes, runs
+from adp_experiments.motion import RECOVERY_TOLERANCE, RECOVERY_WINDOW, window_means
+from adp_recording.arrays import Recording
+from adp_recording.messages import ASSISTED
+from adp_sim.robot import FALL_HEIGHT, FALL_TILT
+
+Outcome = Literal["recovered", "survived", "fell", "assisted", "undecided"]
+SUCCESSES = ("recovered", "survived")
+
+HORIZON = 10.0
+"""Seconds after a push for which it is followed, at most."""
+CALM = 1.0
+"""Seconds that the velocity must stay near the command for the robot to have recovered."""
+SURVIVAL = 5.0
+"""Seconds on its own feet after which a robot that has not settled has still survived."""
+MARK_REACH = 30.0
+"""Seconds after a push in which a mark of `ASSISTED` is about it, and not about the next."""
+
+_HELP = ((0.2, 0.4), (1.0, 0.15))
+"""Seconds, and the share of the weight that an outside force must exceed on average."""
+_LEAD = 0.2
+"""Seconds by which a fall may follow the end of a trial."""
+_TOPPLING = 0.7
+"""Seconds in which a fall ends on the floor. A force that near to it is the floor's, and no help."""
+_LYING = 1.4
+"""rad of tilt."""
+_AFTERMATH = 2.0
+"""Seconds after a fall or a catch in which forces are no pushes."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    push: FoundPush
+    outcome: Outcome
+    cause: str = ""
+    """Of any outcome but a recovery."""
+    recovery_time: float | None = None
+    """Seconds."""
+    steps: int | None = None
+    """Touchdowns until the recovery."""
+    label: str = ""
+
+
+def recovery_time(error: Array, period: float) -> float | None:
+    """From rows of planar velocity error (m/s) that begin at a push. None if it never settles.
+
+    It is the end of the last window whose mean is off, before the first `CALM` without one.
+    """
+    width = round(RECOVERY_WINDOW / period)
+    if len(error) < width:
+        return None
+    calm = np.linalg.norm(window_means(error, width), axis=1) <= RECOVERY_TOLERANCE
+    for first, last in runs(calm):
+        if (last - first) * period >= CALM:
+            return round((first - 1 + width) * period, 3) if first else 0.0
+    return None
+
+
+def velocity_error(recording: Recording, estimate: Estimate, push: FoundPush, rows: slice) -> Array:
+    """m/s forward and left, of the centre of mass from the command.
+
+    Where ADP was not in control, the mean velocity of the second before the push stands in for it.
+    """
+    velocity = estimate.in_heading_frame(estimate.com_velocity, rows)
+    if mode_at(recording, push.time) is Mode.PASSIVE:
+        before = slice(estimate.row(push.time - 1), estimate.row(push.time))
+        return velocity - estimate.in_heading_frame(estimate.com_velocity, before).mean(axis=0)
+    step = recording.step_before(estimate.time[rows])
+    return velocity - recording.steps["velocity"][step, :2]
+
+
+def mode_at(recording: Recording, time: float) -> Mode:
+    """Passive, in a recording that has no control steps."""
+    if not len(recording.steps["time"]):
+        return Mode.PASSIVE
+    step = recording.step_before(np.array(time))
+    return next((mode for mode in Mode if recording.steps_in(mode)[step]), Mode.PASSIVE)
+
+
+def find_trials(recording: Recording, estimate: Estimate) -> list[Trial]:
+    judge = _Judge(recording, estimate)
+    waiting = [p for p in find_pushes(estimate) if mode_at(recording, p.time) is not Mode.DAMP]
+    trials = []
+    while waiting:
+        trial, over = judge.judge(waiting[0], waiting[1:])
+        trials.append(trial)
+        waiting = [push for push in waiting[1:] if push.time >= over]
+    return _apply_marks(trials, recording.marks)
+
+
+class _Judge:
+    def __init__(self, recording: Recording, estimate: Estimate) -> None:
+        self._recording, self._estimate = recording, estimate
+        self._touchdowns = estimate.time[1:][
+            np.nonzero(np.diff(estimate.contacts * 1, axis=0) > 0)[0]
+        ]
+
+    def judge(self, push: FoundPush, later: list[FoundPush]) -> tuple[Trial, float]:
+        """The trial, and the time up to which later forces belong to it."""
+        estimate = self._estimate
+        rows = slice(estimate.row(push.time), estimate.row(push.time + HORIZON) + 1)
+        time, error = estimate.time[rows], velocity_error(self._recording, estimate, push, rows)
+        end, why = min(
+            (time[-1], "the log ends"),
+            (_first(time, ~estimate.known[rows]), "the log has a gap"),
+            (later[0].time if later else math.inf, "pushed again"),
+        )
+        recovery = recovery_time(error[time <= end], PERIOD)
+        if recovery is not None:
+            end = min(end, push.time + max(recovery, RECOVERY_WINDOW) + CALM)
+
+        floor = _first(time, (self._height(rows) < FALL_HEIGHT) | (estimate.tilt[rows] > _LYING))
+        fall, cause = min((floor, "height"), *self._other_falls(rows))
+        # A knee on the floor can pass for the next push.
+        fell = fall <= end + _LEAD
+        helped = self._help(push, later, fall + _TOPPLING if fell else end)
+        if recovery is None and why == "pushed again" and self._brakes(later[0], push):
+            helped = min(helped, end)
+        if helped + _TOPPLING < floor:
+            return Trial(push, "assisted", "an outside force helped"), helped + _AFTERMATH
+        if fell or helped < math.inf:
+            return Trial(push, "fell", cause), fall + _AFTERMATH
+        if recovery is not None:
+            since = self._touchdowns - push.time
+            steps = int(((since > 0) & (since <= max(recovery, RECOVERY_WINDOW))).sum())
+            return Trial(push, "recovered", "", recovery, steps), push.end
+        if end - push.time >= SURVIVAL:
+            return Trial(push, "survived", "its velocity did not settle"), push.end
+        return Trial(push, "undecided", why), push.end
+
+    def _height(self, rows: slice) -> Array:
+        """m, of the pelvis above the floor, also while both feet are in the air."""
+        above_soles = self._estimate.height[rows]
+        risen = np.cumsum(self._estimate.pelvis_velocity[rows, 2]) * PERIOD
+        return np.maximum(above_soles, above_soles[0] + risen)
+
+    def _other_falls(self, rows: slice) -> list[tuple[float, str]]:
+        time = self._estimate.time[rows]
+        falls = [(_first(time, self._estimate.tilt[rows] > math.asin(FALL_TILT)), "tilt")]
+        for at, event in self._recording.events:
+            if at >= time[0] and (event.kind, event.name) == ("mode", Mode.DAMP.value):
+                falls.append((at, f"damped: {event.message}"))
+        return falls
+
+    def _help(self, push: FoundPush, later: list[FoundPush], end: float) -> float:
+        """When an outside force first carried or held the robot, from just before the push."""
+        estimate = self._estimate
+        rows = slice(estimate.row(push.time - 1), estimate.row(end) + 1)
+        time, force = estimate.time[rows], estimate.outside_force[rows].copy()
+        for other in (push, *later[:1]):
+            force[(time > other.time - 3 * PERIOD) & (time < other.end + 3 * PERIOD)] = 0
+        force[:, 2] = np.maximum(force[:, 2], -0.1 * estimate.weight)
+        first = math.inf
+        for seconds, share in _HELP:
+            if len(time) > (width := round(seconds / PERIOD)):
+                size = np.linalg.norm(window_means(force, width), axis=1)
+                first = min(first, _first(time[width - 1 :], size > share * estimate.weight))
+        return first
+
+    def _brakes(self, second: FoundPush, push: FoundPush) -> bool:
+        """Whether `second` works against what is left of `push`, as a catching hand does."""
+        row = self._estimate.row(second.time)
+        rows = slice(row - 5, row)
+        error = velocity_error(self._recording, self._estimate, push, rows).mean(axis=0)
+        angle = math.radians(second.direction)
+        return bool(error @ [math.cos(angle), math.sin(angle)] < -RECOVERY_TOLERANCE)
+
+
+def _first(time: Array, flags: np.ndarray) -> float:
+    return float(time[flags.argmax()]) if flags.any() else math.inf
+
+
+def _apply_marks(trials: list[Trial], marks: list[tuple[float, str]]) -> list[Trial]:
+    starts = [trial.push.time for trial in trials]
+    for time, text in marks:
+        following = int(np.searchsorted(starts, time))
+        if not text.strip().casefold().startswith(ASSISTED):
+            trials[following:] = [replace(trial, label=text) for trial in trials[following:]]
+            continue
+        recent = following > 0 and (
+            time - starts[following - 1] < MARK_REACH or following == len(trials)
+        )
+        if (meant := following - recent) < len(trials):
+            old = trials[meant]
+            trials[meant] = Trial(old.push, "assisted", "marked by the operator", label=old.label)
+    return trials

@@ -1,0 +1,117 @@
+"""Simulated lab sessions, recorded as logs, on which the estimator is measured."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from adp_core import g1
+from adp_core.controller import Controller
+from adp_core.policy import Policy
+from adp_core.state import Inputs, Velocity
+from adp_experiments.scenario import Cue, Player, Scenario
+from adp_recording.recorder import Recorder
+from adp_sim.conditions import REALISTIC, Conditions
+from adp_sim.push import Push
+from adp_sim.robot import SimRobot
+from adp_sim.truth import TruthLog
+from adp_sim.world import STEPS_PER_CONTROL
+
+MASS_ERROR = 0.05
+IMPULSES = (30.0, 120.0)
+"""N s."""
+DURATIONS = (0.1, 0.3)
+"""Seconds."""
+ROUND = 60.0
+"""Seconds from one stand-up to the next in a long session."""
+_AFTER_PUSH = 4.0
+
+
+def record(
+    policy: Policy, scenario: Scenario, path: Path, *, hanging: bool, progress: bool = False
+) -> None:
+    """Play `scenario` to its end, whatever happens. Unless `hanging`, it starts in walk."""
+    robot = SimRobot(
+        scenario.conditions, seed=scenario.seed, pose=policy.default_pose, hanging=hanging
+    )
+    controller, player, state = Controller(policy), Player(scenario, robot), robot.sense()
+    if not hanging:
+        controller.start_walking(state, -g1.CONTROL_PERIOD)
+    with Recorder(path, controller, lossless=True) as recorder:
+        truth = TruthLog(recorder, robot)
+        recorder.state(state)
+        ticks = range(round(scenario.duration / g1.CONTROL_PERIOD))
+        for _ in tqdm(ticks, "simulating", leave=False, disable=None if progress else True):
+            inputs, began = Inputs(*player.due(robot.time)), time.perf_counter()
+            command = controller.step(state, inputs, robot.time)
+            recorder.step(state, inputs, robot.time, command, time.perf_counter() - began)
+            truth.add()
+            for _ in range(STEPS_PER_CONTROL):
+                robot.step(command)
+                state = robot.sense()
+                recorder.state(state)
+
+
+def push_trial(rng: np.random.Generator) -> Scenario:
+    """One push on a robot that starts in walk. Half the time a slack rope may catch it."""
+    at = round(rng.uniform(2, 3), 2)
+    velocity = (0.0, 0.0, 0.0) if rng.random() < 0.3 else _velocity(rng)
+    events = (
+        Cue(at=0, gantry="slacken" if rng.random() < 0.5 else "release"),
+        Cue(at=0.5, velocity=velocity),
+        Cue(at=at, push=_push(rng, IMPULSES)),
+    )
+    return _scenario(rng, at + _AFTER_PUSH, events)
+
+
+def long_session(rng: np.random.Generator, rounds: int, *, pushes: bool) -> Scenario:
+    """Rounds of standing up, walking and turning, each ended by the gantry in one of three ways."""
+    events: list[Cue] = []
+    for number in range(rounds):
+        cues: list[tuple[float, dict]] = [
+            (0.5, {"request": "stand"}),
+            (3.5, {"gantry": "lower"}),
+            (6, {"request": "walk", "gantry": "slacken"}),
+        ]
+        for at in range(8, 48, 8):
+            cues += [(at, {"velocity": _velocity(rng)})]
+            if pushes:
+                cues += [(at + 2, {"push": _push(rng, (IMPULSES[0], 1.5 * IMPULSES[0]))})]
+            else:
+                cues += [(at + 4, {"velocity": _velocity(rng)})]
+        stop = (48, {"velocity": (0.0, 0.0, 0.0)})
+        cues += [
+            [
+                stop,
+                (50, {"gantry": "lower"}),
+                (52, {"request": "stand"}),
+                (54, {"gantry": "hoist"}),
+            ],
+            [(48, {"gantry": "catch"}), (50, {"gantry": "hoist"})],
+            [stop, (50, {"request": "damp"}), (52, {"gantry": "hoist"})],
+        ][number % 3]
+        cues += [(57, {"request": "damp", "velocity": (0.0, 0.0, 0.0)}), (59, {"request": "reset"})]
+        events += [Cue(at=number * ROUND + at, **what) for at, what in cues]
+    return _scenario(rng, rounds * ROUND, tuple(events))
+
+
+def _scenario(rng: np.random.Generator, duration: float, events: tuple[Cue, ...]) -> Scenario:
+    seed = int(rng.integers(2**32))
+    return Scenario(duration=duration, seed=seed, conditions=_conditions(rng), events=events)
+
+
+def _conditions(rng: np.random.Generator) -> Conditions:
+    mass = 1 + MASS_ERROR * float(rng.choice([-1, 1]))
+    return REALISTIC.but(mass_scale=mass, imu_bias=1.0, encoder_offset=0.005)
+
+
+def _velocity(rng: np.random.Generator) -> Velocity:
+    forward, left, yaw = rng.uniform([-0.4, -0.3, -0.7], [0.8, 0.3, 0.7]).tolist()
+    return forward, left, yaw
+
+
+def _push(rng: np.random.Generator, impulses: tuple[float, float]) -> Push:
+    duration = rng.uniform(*DURATIONS)
+    force = rng.uniform(*impulses) / duration
+    return Push(direction=rng.uniform(0, 360), force=force, duration=duration)

@@ -1,0 +1,163 @@
+"""The table of pushes and its summary, as plain values and as CSV."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from adp_experiments.logs.analysis import Analysis, PushRecord
+from adp_experiments.logs.outcomes import SUCCESSES
+from adp_experiments.scores import wilson
+
+VERSION = 1
+IMPULSE_BIN = 20
+"""N s."""
+COLUMNS = (
+    "log",
+    "push",
+    "label",
+    "estimated_time_s",
+    "estimated_direction_deg",
+    "estimated_impulse_Ns",
+    "measured_impulse_Ns",
+    "estimated_duration_s",
+    "outcome",
+    "cause",
+    "success",
+    "estimated_steps",
+    "estimated_recovery_time_s",
+    "simulated_outcome",
+    "simulated_recovery_time_s",
+    "simulated_velocity_gap_mps",
+)
+
+Row = dict[str, Any]
+
+
+def rows_of(analyses: Sequence[Analysis]) -> list[Row]:
+    pushes = [(analysis, record) for analysis in analyses for record in analysis.pushes]
+    return [_row(analysis.path.name, n, record) for n, (analysis, record) in enumerate(pushes, 1)]
+
+
+def summary_of(analyses: Sequence[Analysis]) -> dict[str, Any]:
+    """What `adp report --json` prints."""
+    rows = rows_of(analyses)
+    decided = [row for row in rows if row["success"] is not None]
+    bins: dict[int, list[Row]] = {}
+    for row in sorted(decided, key=_impulse):
+        bins.setdefault(int(_impulse(row) // IMPULSE_BIN) * IMPULSE_BIN, []).append(row)
+    return {
+        "report_version": VERSION,
+        "pushes": rows,
+        "outcomes": dict(Counter(row["outcome"] for row in rows)),
+        "success": _success(decided) if decided else None,
+        "success_by_impulse": [
+            {"from_Ns": low, "to_Ns": low + IMPULSE_BIN, **_success(some)}
+            for low, some in bins.items()
+        ],
+        "logs": [_about(analysis) for analysis in analyses],
+    }
+
+
+def write_csv(rows: Sequence[Row], path: Path) -> None:
+    # Without the byte-order mark, Excel takes UTF-8 for something else.
+    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
+        writer = csv.writer(file)
+        writer.writerow([*COLUMNS, "report_version"])
+        writer.writerows([*(_cell(row[name]) for name in COLUMNS), VERSION] for row in rows)
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _cell(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from taking text for a formula, a number or a date."""
+    if not isinstance(value, str) or not value:
+        return value
+    # Where lists are separated by semicolons, a cell can begin after one.
+    text = re.sub(r';(?=[\s"]*[-+=@])', ";'", printable(value))
+    return text if text[0].isalpha() else f"'{text}"
+
+
+def _row(log: str, number: int, record: PushRecord) -> Row:
+    trial, push, run = record.trial, record.trial.push, record.simulated
+    simulated = run and (
+        "fell" if run.fell else "upright" if run.recovery_time is None else "recovered"
+    )
+    values = (
+        log,
+        number,
+        trial.label,
+        round(push.time, 2),
+        round(push.direction) % 360,
+        round(push.impulse, 1),
+        _rounded(record.measured_impulse, 1),
+        round(push.duration, 2),
+        trial.outcome,
+        trial.cause,
+        None if trial.outcome == "undecided" else trial.outcome in SUCCESSES,
+        trial.steps,
+        _rounded(trial.recovery_time, 2),
+        simulated,
+        _rounded(run.recovery_time if run else None, 2),
+        _rounded(record.simulation_gap, 2),
+    )
+    return dict(zip(COLUMNS, values, strict=True))
+
+
+def _impulse(row: Row) -> float:
+    return row["measured_impulse_Ns"] or row["estimated_impulse_Ns"]
+
+
+def _success(rows: Sequence[Row]) -> dict[str, Any]:
+    count = sum(row["success"] for row in rows)
+    interval = [round(bound, 3) for bound in wilson(count, len(rows))]
+    rate = round(count / len(rows), 3)
+    return {"successes": count, "trials": len(rows), "rate": rate, "interval": interval}
+
+
+def _about(analysis: Analysis) -> dict[str, Any]:
+    actuation = analysis.actuation
+    return {
+        "name": analysis.path.name,
+        "start_unix_s": round(analysis.start, 3),
+        "duration_s": round(analysis.duration, 2),
+        "variant": analysis.variant,
+        "state_rate_hz": round(analysis.state_rate),
+        "estimated_mass_kg": round(analysis.mass, 1),
+        "estimated_delay_s": actuation.delay if actuation else None,
+        "joints": [
+            {
+                "name": joint.name,
+                "estimated_strength": _rounded(joint.strength, 3),
+                "position_error_rad": round(joint.position_error, 4),
+                "torque_error_Nm": round(joint.torque_error, 3),
+            }
+            for joint in (actuation.joints if actuation else ())
+        ],
+        "timing_ms": {
+            name: dict(
+                zip(("median", "p99", "max"), (round(1e3 * v, 2) for v in values), strict=True)
+            )
+            for name, values in analysis.timing.percentiles.items()
+        },
+        "guard_events": [
+            {
+                "time_s": round(time, 2),
+                "kind": event.kind,
+                "guard": event.name,
+                "message": event.message,
+            }
+            for time, event in analysis.events
+            if event.kind in ("trip", "warning")
+        ],
+        "gauge_offset_s": _rounded(analysis.gauge_offset, 3),
+        "problems": analysis.problems,
+    }
+
+
+def _rounded(value: float | None, decimals: int) -> float | None:
+    return None if value is None else round(value, decimals)

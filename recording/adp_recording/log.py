@@ -1,0 +1,125 @@
+"""Opens a log of ours or a rosbag2 recording, to be read as a stream."""
+
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import pydantic
+from tqdm import tqdm
+
+from adp_core.control_settings import ControlSettings
+from adp_core.errors import AdpError
+from adp_core.policy import Policy
+from adp_recording import mcap_writer, messages, sqlite_reader
+from adp_recording.mcap_reader import McapFile, Received
+from adp_recording.messages import LoggedStep
+from adp_recording.sqlite_reader import SqliteFile
+
+MALFORMED = (ValueError, IndexError, struct.error)
+"""What decoding a message that does not fit its type raises."""
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+class Log:
+    """`path` is an `.mcap` or `.db3` file, or the folder of a rosbag2 recording."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = path = Path(path).expanduser()
+        self._files = [_open(file) for file in (_parts(path) if path.is_dir() else [path])]
+        self._about: dict[str, str] = {}
+        self._policy: bytes | None = None
+        for file in self._files:
+            if isinstance(file, McapFile) and messages.METADATA in file.metadata:
+                if len(self._files) > 1:
+                    raise AdpError(f"{path} holds logs of several runs: name the files")
+                self._about = file.metadata[messages.METADATA]
+                self._policy = file.attachments.get(messages.POLICY_ATTACHMENT)
+        if self._about and (version := self._about.get("version")) != str(messages.VERSION):
+            raise AdpError(
+                f"{path} has log format {version!r:.20}, and this ADP reads {messages.VERSION}"
+            )
+
+    @property
+    def ours(self) -> bool:
+        """Whether ADP recorded it."""
+        return bool(self._about)
+
+    @property
+    def truth_only(self) -> bool:
+        """Whether it is the bridge's file, with nothing that a robot would report."""
+        return self.ours and "settings" not in self._about
+
+    @property
+    def problems(self) -> list[str]:
+        """Cuts and damage. All are known only once the messages have been read to their end."""
+        return [problem for file in self._files for problem in file.problems]
+
+    def lacks(self, what: str) -> AdpError:
+        """The error for a log without `what`."""
+        return AdpError("; ".join([f"{self.path} has no {what}", *self.problems]))
+
+    def policy(self) -> Policy:
+        if self._policy is None:
+            raise self.lacks("policy in it, as the logs of the node and of sim2sim have")
+        try:
+            return Policy.load(self._policy)
+        except AdpError as error:
+            raise AdpError(f"{self.path}: {error}") from None
+
+    def settings(self) -> ControlSettings:
+        if "settings" not in self._about:
+            raise self.lacks("control steps, as the logs of the node and of sim2sim have")
+        try:
+            return ControlSettings.model_validate_json(self._about["settings"])
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"]))
+            raise AdpError(f"{self.path} has bad settings: {place}: {problem['msg']}") from None
+
+    def messages(self, progress: bool = False) -> Iterator[Received]:
+        size = sum(file.path.stat().st_size for file in self._files)
+        hidden = None if progress else True
+        with tqdm(
+            None, self.path.name, size, False, unit="B", unit_scale=True, disable=hidden
+        ) as bar:
+            for file in self._files:
+                yield from file.messages(bar.update)
+
+    def steps(self, progress: bool = False) -> Iterator[LoggedStep]:
+        for topic, _, _, data in self.messages(progress):
+            if topic == messages.STEP_TOPIC:
+                try:
+                    yield messages.decode_step(data)
+                except MALFORMED:
+                    raise AdpError(f"{self.path} has a malformed message on {topic}") from None
+
+
+def _parts(folder: Path) -> list[Path]:
+    """The files of a recording, which rosbag2 numbers. Its metadata.yaml is not needed."""
+    files = [path for path in folder.iterdir() if path.suffix in (".mcap", ".db3")]
+    files = files or list(folder.glob("*.zstd"))
+    if not files:
+        raise AdpError(f"{folder} holds no .mcap or .db3 file")
+    if len({re.sub(r"_\d+$", "", path.stem) for path in files}) > 1 and files[0].suffix != ".zstd":
+        raise AdpError(f"{folder} holds logs of several runs: name the files")
+    return sorted(files, key=lambda path: (len(path.name), path.name))
+
+
+def _open(path: Path) -> McapFile | SqliteFile:
+    if not path.is_file():
+        raise AdpError(f"cannot read {path}: {'not a file' if path.exists() else 'no such file'}")
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(sqlite_reader.MAGIC))
+    except OSError as error:
+        raise AdpError(f"cannot read {path}: {error.strerror}") from None
+    if not start:
+        raise AdpError(f"{path} is empty")
+    if mcap_writer.MAGIC.startswith(start[: len(mcap_writer.MAGIC)]):
+        return McapFile(path)
+    if start == sqlite_reader.MAGIC:
+        return SqliteFile(path)
+    if start.startswith(_ZSTD_MAGIC):
+        raise AdpError(f"{path} is compressed as a whole. Unpack it first, with: zstd -d")
+    raise AdpError(f"{path} is no log: it is neither an MCAP file nor a rosbag2 SQLite file")
