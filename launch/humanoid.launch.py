@@ -31,6 +31,7 @@ def _nodes(context):
         Node(
             package=PACKAGE,
             executable=process.executable,
+            exec_name=process.executable,
             ros_arguments=process.ros_arguments,
             # This Python has just imported the package, so it can run it.
             prefix=shlex.quote(sys.executable),

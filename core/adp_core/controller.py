@@ -45,7 +45,7 @@ class Controller:
         self.halt: Event | None = None
         """Why the robot must not walk on, until walk is accepted again."""
         self.guards = Guards(self.settings, policy.variants, policy.control_period)
-        self._steering = teleop.Steering(self.settings, policy.command_ranges)
+        self._steering = teleop.Steering(self.settings, policy.command_ranges.tolist())
         self._mode = Mode.PASSIVE
         self._motion: Stand | Walk | None = None
         self._sent: MotorCommand | None = None
@@ -77,13 +77,14 @@ class Controller:
         stop = teleop.stop_pressed(state.remote)
         stop = stop and "stop_button" not in self.settings.disabled_guards
 
+        before = self.mode
         if self._motion is not None:
             if stop:
                 self._trip("stop_button", "the stop button was pressed")
             else:
                 self._answer(findings)
         # A request that meets a trip was made without knowing of it, and must not undo it.
-        tripped = any(event.kind == "trip" for event in self.events)
+        tripped = self.mode is not before
         if inputs.request is not None:
             self._consider(inputs.request, state, inputs, now, stop or tripped)
         elif chord not in (None, Request.DAMP):

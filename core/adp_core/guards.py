@@ -147,8 +147,8 @@ class Guards:
             if load < self._limits.least_load:
                 yield Finding("unloaded", message)
             yield Finding("unloaded", message, False, _LEANING_ON_ROPE)
-        if problem := self._imu_problem(state, now):
-            yield problem
+        if finding := self._imu_problem(state, now):
+            yield finding
         if problem := self._response.check(state, sent, now):
             yield Finding("not_following", problem)
 

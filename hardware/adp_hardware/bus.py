@@ -72,9 +72,9 @@ _TYPES = {
 class Reader:
     """Keeps the newest `depth` packets that others wrote, and drops older ones."""
 
-    def __init__(self, topic: Topic, depth: int) -> None:
+    def __init__(self, participant: DomainParticipant, topic: Topic, depth: int) -> None:
         qos = Qos(Policy.History.KeepLast(depth), Policy.IgnoreLocal.Participant)
-        self._reader, self._depth = DataReader(topic.participant, topic, qos), depth
+        self._reader, self._depth = DataReader(participant, topic, qos), depth
         self.condition = ReadCondition(
             self._reader, SampleState.Any | ViewState.Any | InstanceState.Any
         )
@@ -90,8 +90,8 @@ class Reader:
 
 
 class Writer:
-    def __init__(self, topic: Topic) -> None:
-        self._writer, self._type = DataWriter(topic.participant, topic), topic.data_type
+    def __init__(self, participant: DomainParticipant, topic: Topic) -> None:
+        self._writer, self._type = DataWriter(participant, topic), topic.data_type
 
     def write(self, packet: bytes) -> None:
         """Never waits for a reader: only the last packet is kept for one that is slow."""
@@ -128,13 +128,15 @@ class Bus:
             raise AdpError(f"Cyclone DDS cannot open domain {domain} on {interface}")
         self.interface, self.domain = interface, domain
         self._participant = DomainParticipant(domain)
-        self._topics = {name: Topic(self._participant, name, kind) for name, kind in _TYPES.items()}
+        self._topics: dict[str, Topic] = {
+            name: Topic(self._participant, name, kind) for name, kind in _TYPES.items()
+        }
 
     def reader(self, topic: str, depth: int = 1) -> Reader:
-        return Reader(self._topics[topic], depth)
+        return Reader(self._participant, self._topics[topic], depth)
 
     def writer(self, topic: str) -> Writer:
-        return Writer(self._topics[topic])
+        return Writer(self._participant, self._topics[topic])
 
     def waiter(self, *readers: Reader) -> Waiter:
         return Waiter(self._participant, readers)

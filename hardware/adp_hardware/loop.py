@@ -272,9 +272,9 @@ class ControlLoop:
         if (state := self._link.state) is None:
             return
         if self._taken_over and "exit" not in self._settings.disabled_guards:
-            for count in range(round(EXIT_DAMPING / _LONGEST_SLEEP)):
-                if count % round(self._period / _LONGEST_SLEEP) == 0:
-                    self._link.send(DAMP_COMMAND)
+            end = time.monotonic() + EXIT_DAMPING
+            while time.monotonic() < end:
+                self._link.send(DAMP_COMMAND)
                 self._guardian.beat(Duty.DAMPING, state.variant)
-                time.sleep(_LONGEST_SLEEP)
+                time.sleep(self._period / 2)
         self._guardian.beat(Duty.NONE, state.variant)

@@ -1,6 +1,7 @@
 """The control loop's order of doing things, with a stand-in for its link and its guardian."""
 
 import dataclasses
+import itertools
 from types import SimpleNamespace
 
 import pytest
@@ -58,10 +59,10 @@ class World:
 
 
 @pytest.fixture(autouse=True)
-def short_exit(monkeypatch):
-    monkeypatch.setattr(
-        loop, "time", SimpleNamespace(**vars(loop.time) | {"sleep": lambda _: None})
-    )
+def no_waiting(monkeypatch):
+    clock = itertools.count(step=0.01)
+    fake = {"sleep": lambda _: None, "monotonic": lambda: next(clock)}
+    monkeypatch.setattr(loop, "time", SimpleNamespace(**vars(loop.time) | fake))
 
 
 def stand(world):

@@ -6,8 +6,10 @@ idle machine.
 """
 
 import argparse
+import contextlib
 import dataclasses
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,7 +74,11 @@ def run(args: argparse.Namespace) -> int:
         return 0
 
     policy = Policy.load(args.policy)
-    with open_rig(policy, args.domain, args.patience) as rig:
+    # The SDK prints when a drill kills the node in the middle of a call.
+    with (
+        contextlib.redirect_stdout(sys.stderr),
+        open_rig(policy, args.domain, args.patience) as rig,
+    ):
         report = _measure(rig, args) if args.latency or args.soak else _drill(rig, drills, args)
     report |= {"policy_sha256": policy.sha256, "realtime_priority": rig.realtime_priority}
     if args.json:

@@ -116,7 +116,8 @@ class _Run:
 
         self._link.on_progress = hear
         while not (self._stopped or judge.finished):
-            self._turn(*player.due(robot.time - start), observe)
+            request, velocity = player.due(robot.time - start)
+            self._turn(request, velocity, observe)
         # A node that is left walking would report the end of the states as a fault.
         if not self._stopped and self._mode in (Mode.STAND, Mode.WALK):
             answer = self._face.ask(Request.DAMP)

@@ -90,7 +90,7 @@ def main() -> int:
             guardian,
             face.observe,
             progress=bus.writer(PROGRESS_TOPIC) if arguments.robot == "sim" else None,
-            switcher=switcher and SwitcherWatch(switcher, builtin, face.tell),
+            switcher=SwitcherWatch(switcher, builtin, face.tell) if switcher else None,
         )
         face.accept(control, "~", "cmd_vel")
         if arguments.robot == "sim":

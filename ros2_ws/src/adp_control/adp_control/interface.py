@@ -52,7 +52,7 @@ class Interface:
         self._imu_message = Imu()
         self._imu_message.header.frame_id = IMU_FRAME
         self._shown_at = self._published = -math.inf
-        node.create_subscription(String, "~/mark", lambda label: self._mark(label.data), _DEPTH)
+        node.create_subscription(String, "~/mark", self._mark, _DEPTH)
         node.create_timer(_DIAGNOSTICS_PERIOD, self._report)
 
     def accept(self, loop: ControlLoop, services: str, cmd_vel: str) -> None:
@@ -86,9 +86,9 @@ class Interface:
         self._console.say(describe(event))
         self._recorder.event(event)
 
-    def _mark(self, label: str) -> None:
-        self._recorder.mark(label)
-        self._console.say(f"marked: {label!r:.80}")
+    def _mark(self, label: String) -> None:
+        self._recorder.mark(label.data)
+        self._console.say(f"marked: {label.data!r:.80}")
 
     def _server(self, loop: ControlLoop, request: Request) -> Callable:
         async def serve(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -117,7 +117,7 @@ class Interface:
         while self._replies:
             answer, event = self._replies.popleft()
             answer.set_result(event)
-            self._node.executor.wake()
+            self._wake.trigger()  # The waiting service goes on in the next turn.
         self._show()
 
     def _show(self) -> None:

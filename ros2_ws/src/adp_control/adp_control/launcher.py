@@ -44,7 +44,7 @@ def launch(arguments: Arguments) -> int:
     signals: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    children = []
+    children: list[subprocess.Popen] = []
     try:
         children += map(start_node, processes(arguments))
         while not signals and all(child.poll() is None for child in children):

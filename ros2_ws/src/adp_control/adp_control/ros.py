@@ -87,7 +87,7 @@ def declare_settings(node: Node, settings: Settings, prefix: str = "") -> list[s
 def _declare(node: Node, name: str, default: Any, field: Any, lowest: int | None = None) -> Any:
     """Declare a parameter with the description and bounds of a pydantic field. None can change."""
     descriptor = ParameterDescriptor(description=field.description, read_only=True)
-    bounds = {
+    bounds: Any = {
         kind: getattr(rule, kind)
         for rule in field.metadata
         for kind in ("ge", "gt", "le", "lt")

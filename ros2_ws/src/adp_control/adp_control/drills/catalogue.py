@@ -187,7 +187,7 @@ DRILLS = {
         _broken("empty_battery", "battery", 0.7, battery=3),
         _broken("foreign_writer", "foreign_writer", DEAD_DEADLINE, foreign_writer=True),
         Drill("fall", "fall", _all(_gantry("release"), _push(12.0, 180.0)), 1.5, rival="unloaded"),
-        Drill("hoisted_in_walk", "unloaded", _gantry("hoist"), 4.5),
+        Drill("hoisted_in_walk", "unloaded", _all(_gantry("catch"), _gantry("hoist")), 3.0),
         Drill("rope_catch", "unloaded", _all(_gantry("catch"), _push(2.5, 0.0)), 4.0, rival="fall"),
         _halts("warm_motor", "heat", _fault(casing_temperature={ANKLE: 78})),
         _halts("sagging_battery", "battery", _fault(battery=21, battery_sag=1.5), deadline=4.0),

@@ -32,13 +32,21 @@ _TIMED_GUARDS = ("late_step", "stale_state", "frozen_state")
 
 def _state(message: Any, now: float) -> RobotState:
     imu, motors = message.imu_state, message.motor_state[: g1.NUM_JOINTS]
-    joints = np.array([(m.q, m.dq, m.tau_est, *m.temperature) for m in motors]).T
-    sensed = map(np.array, (imu.quaternion, imu.gyroscope, imu.accelerometer))
+    q, dq, torque, casing, winding = np.array(
+        [(m.q, m.dq, m.tau_est, *m.temperature) for m in motors]
+    ).T
+    quaternion, gyro, force = map(np.array, (imu.quaternion, imu.gyroscope, imu.accelerometer))
     return RobotState(
         now,
         message.tick,
-        *sensed,
-        *joints,
+        quaternion,
+        gyro,
+        force,
+        q,
+        dq,
+        torque,
+        casing,
+        winding,
         variant=message.mode_machine,
         remote=wire.decode_remote(bytes(message.wireless_remote)),
     )

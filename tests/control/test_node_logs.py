@@ -1,0 +1,55 @@
+"""What the real node records over DDS."""
+
+import os
+import signal
+import time
+
+import numpy as np
+
+from adp_experiments.logs.replay import replay
+from adp_recording.arrays import read_log
+
+HOISTED = """
+duration: 30
+events:
+  - {at: 0, request: stand}
+  - {at: 1, gantry: lower}
+  - {at: 3.5, request: walk}
+  - {at: 3.5, velocity: [0.2, 0, 0]}
+  - {at: HOIST, gantry: hoist}
+"""
+
+
+def start(launch, tmp_path, hoist):
+    (tmp_path / "scenario.yaml").write_text(HOISTED.replace("HOIST", str(hoist)))
+    return launch(f"scenario:={tmp_path / 'scenario.yaml'}")
+
+
+def node_log(tmp_path):
+    (path,) = [path for path in (tmp_path / "logs").iterdir() if "truth" not in path.name]
+    return path
+
+
+def test_the_nodes_log_has_every_state_and_replays_through_a_trip(launch, tmp_path):
+    output, _ = start(launch, tmp_path, 4.2).communicate()
+    result = replay(node_log(tmp_path))
+    assert result.modes[-3:] == ["stand", "walk", "damp"], output
+    assert (result.passed, len(result.trips), result.problems) == (True, 1, [])
+    assert result.max_target_error <= 1e-5
+    recording = read_log(node_log(tmp_path))
+    assert recording.problems == []
+    assert np.percentile(np.diff(recording.states.time), 99) < 0.0021
+
+
+def test_a_killed_node_leaves_a_log_that_replays(launch, tmp_path):
+    process = start(launch, tmp_path, 29)
+    next(line for line in process.stdout if "mode" in line and "walk" in line)
+    size = node_log(tmp_path).stat().st_size
+    while node_log(tmp_path).stat().st_size < size + 100_000:
+        assert process.poll() is None
+        time.sleep(0.02)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    result = replay(node_log(tmp_path))
+    assert (result.passed, result.modes[-1]) == (True, "walk")
+    assert "cut short" in result.problems[0]
