@@ -25,7 +25,15 @@ MAX_RECORD_BYTES = 256 * 1024 * 1024
 Received = tuple[str, str, int, bytes]
 """Topic, type name, Unix time in ns, and data."""
 
-_DAMAGE = (McapError, struct.error, ValueError, KeyError, RuntimeError, zstandard.ZstdError)
+_DAMAGE = (
+    McapError,
+    struct.error,
+    ValueError,
+    KeyError,
+    OverflowError,
+    RuntimeError,
+    zstandard.ZstdError,
+)
 _MESSAGE = int(Opcode.MESSAGE)
 _STAMP = struct.Struct("<HIQ")
 _DATA_AT = MESSAGE_HEAD.size - RECORD_HEAD.size
@@ -52,26 +60,27 @@ class McapFile:
                 elif opcode == Opcode.ATTACHMENT:
                     attachment = records.Attachment.read(_stream(body))
                     self.attachments[attachment.name] = attachment.data
-        except (*_DAMAGE, OverflowError):
+        except _DAMAGE:
             raise AdpError(f"{path} is damaged ahead of its first message") from None
 
     def messages(self, advance: Callable[[int], object]) -> Iterator[Received]:
         """In the file's order. `advance` hears of each number of bytes read."""
-        damaged = 0
+        damaged = count = expected = 0
         for opcode, body in self._records(advance):
             try:
+                if opcode == Opcode.STATISTICS:
+                    expected = records.Statistics.read(_stream(body)).message_count
                 if opcode == Opcode.CHUNK:
                     found = self._in_chunk(records.Chunk.read(_stream(body)))
                 else:
                     found = self._take(opcode, body, 0, len(body))
-            except (*_DAMAGE, OverflowError):
+            except _DAMAGE:
                 damaged += 1
             else:
+                count += len(found)
                 yield from found
-        if damaged:
-            self.problems.append(
-                f"{self.path.name} has {damaged} damaged parts, which are left out"
-            )
+        if damaged or count < expected:
+            self.problems.append(f"{self.path.name} is damaged: only what is whole was read")
 
     def _records(self, advance: Callable[[int], object]) -> Iterator[tuple[int, bytes]]:
         self.problems = []

@@ -25,8 +25,8 @@ from adp_sim.robot import FALL_HEIGHT
 
 _SAME_PUSH = 0.3
 """Seconds between a true and a found start within which they are one push."""
-_ROPE_HELP = 5.0
-"""N s. A rope that gave more has helped."""
+_ROPE_CATCH = 30.0
+"""N s. A rope that gave less has only brushed the robot."""
 _TOUCHING = 20.0
 """N on a foot, in truth."""
 
@@ -55,7 +55,7 @@ class Accuracy:
     @property
     def checks(self) -> list[Check]:
         median = {name: errors["median"] for name, errors in self.errors.items()}
-        failures = [self.outcomes.get(truth, {}) for truth in ("rope", "floor")]
+        failures = [self.outcomes.get(truth, {}) for truth in ("caught", "fell")]
         wrong = sum(counts.get(outcome, 0) for counts in failures for outcome in SUCCESSES)
         return [
             at_least("pushes found", 100 * self.found / self.settings.pushes, 95, "%"),
@@ -158,7 +158,10 @@ def _errors(trial: Trial, true: dict[str, float]) -> tuple[float, float, float]:
 
 def _true_outcome(recording: Recording) -> str:
     truth = recording.truth
-    if truth["rope_tension"].sum() * g1.CONTROL_PERIOD > _ROPE_HELP:
-        return "rope"
+    rope = truth["rope_tension"].sum() * g1.CONTROL_PERIOD
+    if rope > _ROPE_CATCH:
+        return "caught"
     damped = recording.steps_in(Mode.DAMP).any()
-    return "floor" if damped or truth["position"][:, 2].min() < FALL_HEIGHT else "on its feet"
+    if damped or truth["position"][:, 2].min() < FALL_HEIGHT:
+        return "fell"
+    return "brushed" if rope else "on its feet"

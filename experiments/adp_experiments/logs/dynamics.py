@@ -25,10 +25,10 @@ _NEAR_STOP = 0.02
 
 # Standard deviations. All but the first matter only where the torques leave a force open: along a
 # straight knee, or across a joint on its stop.
-_TORQUE_ERROR, _STOP_TORQUE = 2.0, 100.0
+_TORQUE_ERROR, _STOP_TORQUE = 2.0, 300.0
 """N m."""
-_FOOT_WRENCH = (500.0, 500.0, 2000.0, 30.0, 50.0, 30.0)
-_OUTSIDE_WRENCH = (300.0, 300.0, 300.0, 40.0, 40.0, 40.0)
+_FOOT_WRENCH = (1000.0, 1000.0, 3000.0, 100.0, 200.0, 100.0)
+_OUTSIDE_WRENCH = (300.0, 300.0, 300.0, 25.0, 25.0, 25.0)
 """N, and N m about `_CHEST`."""
 _CHEST = (0.0, 0.0, 0.25)
 """m, pelvis frame: where hands and ropes act."""

@@ -29,6 +29,8 @@ _SOLE_LOW, _SOLE_HIGH = np.array([-0.05, -0.03, -0.035]), np.array([0.12, 0.03, 
 """m. Corners of the sole, in the foot's frame."""
 _TOUCHING, _LIFTED = 0.25, 0.1
 """Shares of the weight on a foot at which its contact begins and ends."""
+_FORCE_NOISE = 80.0
+"""N that noise alone seldom puts on a foot."""
 _WALKING_TILT = 0.35
 _FRICTION_PRIOR = 2e4
 """N^2 over all rows. It keeps the published friction for a robot that hardly moves."""
@@ -115,7 +117,11 @@ def estimate_motion(recording: Recording, *, progress: bool = False) -> Estimate
     known, tilt = rows["known"], rows["tilt"]
     scale, friction = _calibrate(rows["outside_force"], known & (tilt < _WALKING_TILT), body.mass)
     parts, weight = np.array([scale, 1.0, friction]), scale * body.mass * g1.GRAVITY
-    foot_forces = rows["foot_forces"] @ parts
+    foot_forces, outside = rows["foot_forces"] @ parts, rows["outside_force"] @ parts
+    # The floor cannot pull. A foot that seems to is a leg in a fast swing, and nothing holds it up.
+    pull = np.minimum(foot_forces[..., 2] + _FORCE_NOISE, 0)
+    foot_forces[..., 2] -= pull
+    outside[:, 2] += pull.sum(axis=1)
     load = smooth(foot_forces[..., 2], 0.03) / weight
     # A foot that rolls over an edge rests only there: at its centre of pressure.
     pressure = _centre_of_pressure(rows["foot_wrench"] @ parts)
@@ -141,7 +147,7 @@ def estimate_motion(recording: Recording, *, progress: bool = False) -> Estimate
         angular_momentum=scale * rows["angular_momentum"],
         foot_forces=foot_forces,
         contacts=_contacts(load),
-        outside_force=rows["outside_force"] @ parts * known[:, None],
+        outside_force=outside * known[:, None],
     )
 
 
@@ -159,6 +165,10 @@ def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.
     def rate(values: Array) -> Array:
         return (values[2:] - values[:-2]) / (2 * PERIOD)
 
+    def blurred(values: Array) -> Array:
+        """As much as `rate` blurs. Otherwise a new target shows in torques but not in rates."""
+        return (values[2:] + 2 * values[1:-1] + values[:-2]) / 4
+
     earlier, later = states.quaternion[after - 1], states.quaternion[after]
     later = np.where((earlier * later).sum(axis=1, keepdims=True) < 0, -later, later)
     attitude = Rotation.from_quat(np.roll((1 - share) * earlier + share * later, -1, axis=1)[1:-1])
@@ -167,11 +177,11 @@ def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.
     sensed = Sensed(
         gyro=gyro[1:-1],
         gyro_rate=rate(gyro),
-        accelerometer=resampled(states.accelerometer)[1:-1],
+        accelerometer=blurred(resampled(states.accelerometer)),
         joint_pos=resampled(states.joint_pos)[1:-1],
         joint_vel=joint_vel[1:-1],
         joint_acc=rate(joint_vel),
-        joint_torque=resampled(states.joint_torque)[1:-1],
+        joint_torque=blurred(resampled(states.joint_torque)),
     )
     dynamics = body.solve(sensed)
     foot_rotation = turn[:, None] @ dynamics.foot_rotation

@@ -8,7 +8,7 @@ import numpy as np
 
 from adp_core.g1 import Array
 from adp_core.state import Mode
-from adp_experiments.logs.estimate import PERIOD, Estimate
+from adp_experiments.logs.estimate import PERIOD, Estimate, smooth
 from adp_experiments.logs.pushes import FoundPush, find_pushes, runs
 from adp_experiments.motion import RECOVERY_TOLERANCE, RECOVERY_WINDOW, window_means
 from adp_recording.arrays import Recording
@@ -25,16 +25,18 @@ CALM = 1.0
 SURVIVAL = 5.0
 """Seconds on its own feet after which a robot that has not settled has still survived."""
 MARK_REACH = 30.0
-"""Seconds after a push in which a mark of `ASSISTED` is about it, and not about the next."""
+"""Seconds after a push in which a mark of `ASSISTED` is about it, not about the next."""
 
-_HELP = ((0.2, 0.4), (1.0, 0.15))
-"""Seconds, and the share of the weight that an outside force must exceed on average."""
+_HELP = ((0.2, 0.3), (1.0, 0.15))
+"""Seconds, and the share of the weight that an outside force must average."""
 _LEAD = 0.2
 """Seconds by which a fall may follow the end of a trial."""
 _TOPPLING = 0.7
 """Seconds in which a fall ends on the floor. A force that near to it is the floor's, and no help."""
-_LYING = 1.4
-"""rad of tilt."""
+_LYING = 1.3
+"""rad of tilt, as a mean over a second."""
+_SLANT = 0.6
+"""Upward force, over the horizontal one, that still counts as part of a push."""
 _AFTERMATH = 2.0
 """Seconds after a fall or a catch in which forces are no pushes."""
 
@@ -120,7 +122,9 @@ class _Judge:
         if recovery is not None:
             end = min(end, push.time + max(recovery, RECOVERY_WINDOW) + CALM)
 
-        floor = _first(time, (self._height(rows) < FALL_HEIGHT) | (estimate.tilt[rows] > _LYING))
+        floor = _first(
+            time, (self._height(rows) < FALL_HEIGHT) | (smooth(estimate.tilt[rows], 1.0) > _LYING)
+        )
         fall, cause = min((floor, "height"), *self._other_falls(rows))
         # A knee on the floor can pass for the next push.
         fell = fall <= end + _LEAD
@@ -159,7 +163,10 @@ class _Judge:
         rows = slice(estimate.row(push.time - 1), estimate.row(end) + 1)
         time, force = estimate.time[rows], estimate.outside_force[rows].copy()
         for other in (push, *later[:1]):
-            force[(time > other.time - 3 * PERIOD) & (time < other.end + 3 * PERIOD)] = 0
+            during = (time > other.time - 3 * PERIOD) & (time < other.end + 3 * PERIOD)
+            slant = _SLANT * np.linalg.norm(force[during, :2], axis=1)
+            force[during, 2] -= np.clip(force[during, 2], -slant, slant)
+            force[during, :2] = 0
         force[:, 2] = np.maximum(force[:, 2], -0.1 * estimate.weight)
         first = math.inf
         for seconds, share in _HELP:

@@ -47,6 +47,7 @@ def write_report(analyses: Sequence[Analysis], page: Path) -> dict[str, Any]:
         heading = (
             f"# Estimated from {table.printable(longest.path.name)}: variant, mass_scale,\n"
             "# gear_friction, delay and joint_strength. The rest is assumed.\n"
+            "# The next report of this name replaces this file, so edit a copy.\n"
         )
         files["conditions"].write_text(heading + longest.conditions.as_yaml(), encoding="utf-8")
     return summary | {"files": {kind: str(path) for kind, path in files.items()}}

@@ -80,18 +80,14 @@ def long_session(rng: np.random.Generator, rounds: int, *, pushes: bool) -> Scen
                 cues += [(at + 2, {"push": _push(rng, (IMPULSES[0], 1.5 * IMPULSES[0]))})]
             else:
                 cues += [(at + 4, {"velocity": _velocity(rng)})]
-        stop = (48, {"velocity": (0.0, 0.0, 0.0)})
+        stop = (46, {"velocity": (0.0, 0.0, 0.0)})
+        settle = [(47.5, {"gantry": "lower"}), (51.5, {"request": "stand"})]
         cues += [
-            [
-                stop,
-                (50, {"gantry": "lower"}),
-                (52, {"request": "stand"}),
-                (54, {"gantry": "hoist"}),
-            ],
+            [stop, *settle, (53, {"gantry": "hoist"})],
             [(48, {"gantry": "catch"}), (50, {"gantry": "hoist"})],
-            [stop, (50, {"request": "damp"}), (52, {"gantry": "hoist"})],
+            [stop, (48, {"request": "damp"}), (51, {"gantry": "hoist"})],
         ][number % 3]
-        cues += [(57, {"request": "damp", "velocity": (0.0, 0.0, 0.0)}), (59, {"request": "reset"})]
+        cues += [(58, {"request": "damp", "velocity": (0.0, 0.0, 0.0)}), (59, {"request": "reset"})]
         events += [Cue(at=number * ROUND + at, **what) for at, what in cues]
     return _scenario(rng, rounds * ROUND, tuple(events))
 

@@ -1,0 +1,96 @@
+"""Two simulated sessions, recorded once. The pushes are mild enough for any policy that walks."""
+
+import json
+
+import pytest
+
+from adp_cli.main import main
+from adp_core.policy import Policy
+from adp_experiments.logs import sessions
+from adp_experiments.scenario import Scenario
+from adp_recording import messages
+from adp_recording.log import Log
+from adp_recording.mcap_writer import McapWriter
+
+
+@pytest.fixture(scope="session")
+def policy():
+    return Policy.load()
+
+
+@pytest.fixture(scope="session")
+def record(policy, tmp_path_factory):
+    def run(duration, events, conditions="realistic", hanging=False):
+        path = tmp_path_factory.mktemp("session") / "run.mcap"
+        scenario = Scenario(duration=duration, events=events, conditions=conditions)
+        sessions.record(policy, scenario, path, hanging=hanging)
+        return path
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def pushed(record):
+    """A heavy robot with a weak hip takes 30 and 24 N s, and is then knocked over by 200 N s."""
+    conditions = {"preset": "realistic", "mass_scale": 1.05, "imu_bias": 1, "delay": 0.014}
+    conditions["joint_strength"] = {"left_hip_roll_joint": 0.85}
+    events = [
+        {"at": 0, "velocity": (0.4, 0, 0.3)},
+        {"at": 2, "push": {"direction": 20, "force": 200, "duration": 0.15}},
+        {"at": 6, "push": {"direction": 200, "force": 120, "duration": 0.2}},
+        {"at": 11, "push": {"direction": 100, "force": 1600, "duration": 0.125}},
+    ]
+    return record(13.5, events, conditions)
+
+
+@pytest.fixture(scope="session")
+def handled(record):
+    """Stood up, lowered, walked, caught and hoisted until a guard trips, and reset. No push."""
+    events = [
+        {"at": 0, "request": "stand"},
+        {"at": 1, "gantry": "lower"},
+        {"at": 3.5, "request": "walk", "gantry": "slacken"},
+        {"at": 5, "velocity": (0.4, 0, 0.5)},
+        {"at": 7.5, "gantry": "catch"},
+        {"at": 8.5, "gantry": "hoist"},
+        {"at": 13.5, "request": "reset"},
+    ]
+    return record(14, events, hanging=True)
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """A copy of a log, with `change(topic, seconds, data)` applied and `marks` added."""
+
+    def copy(path, change=lambda topic, seconds, data: data, marks=(), name="edited.mcap"):
+        log, writer = Log(path), McapWriter(tmp_path / name, messages.SCHEMAS)
+        about = {"version": "1", "settings": log.settings().model_dump_json()}
+        writer.add_metadata(messages.METADATA, about)
+        writer.add_attachment(messages.POLICY_ATTACHMENT, 0, log.policy().data)
+        received = list(log.messages())
+        start = received[0][2]
+        changed = [
+            (t, stamp, change(t, (stamp - start) / 1e9, data)) for t, _, stamp, data in received
+        ]
+        changed += [
+            (messages.MARK_TOPIC, start + round(at * 1e9), messages.MARK.encode(data=text))
+            for at, text in marks
+        ]
+        writer.add_chunk([message for message in changed if message[2] is not None])
+        writer.finish()
+        writer.close()
+        return tmp_path / name
+
+    return copy
+
+
+@pytest.fixture
+def adp(capsys):
+    """Runs a command with --json. Returns its status, its JSON and its standard error."""
+
+    def run(*arguments):
+        status = main([*map(str, arguments), "--json"])
+        output, errors = capsys.readouterr()
+        return status, json.loads(output) if output else None, errors
+
+    return run

@@ -1,0 +1,158 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+from rosbags import rosbag2
+
+from adp_recording import messages
+from adp_recording.log import Log
+from adp_recording.recorder import Recorder
+
+FORMULA, TAGS = '=HYPERLINK("x");+1', "</script><img src=x onerror=alert(1)><b>@@PLOTLY@@ ü"
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture
+def labelled(pushed, edited):
+    return edited(pushed, marks=[(1, FORMULA), (5, TAGS), (10, "007")], name="<i>day 1.mcap")
+
+
+def as_bag(log, folder, storage):
+    kind, schema = messages.SCHEMAS[messages.STATE_TOPIC]
+    with rosbag2.Writer(folder, version=9, storage_plugin=storage) as writer:
+        topic = writer.add_connection("/lowstate", kind, msgdef=schema, rihs01="RIHS01_" + "0" * 64)
+        for name, _, stamp, data in Log(log).messages():
+            if name == messages.STATE_TOPIC:
+                writer.write(topic, stamp, data)
+    return folder
+
+
+def test_the_table_comes_as_csv_and_json_with_a_gauge_and_labels_as_text(adp, labelled, tmp_path):
+    time = np.arange(1400) / 100
+    force = 200 * ((time >= 2) & (time < 2.15)) + 120 * ((time >= 6) & (time < 6.195))
+    np.savetxt(tmp_path / "gauge.csv", np.column_stack([time + 70, force]), "%.2f", ",")
+    status, summary, _ = adp("report", labelled, "--gauge", tmp_path / "gauge.csv")
+    files, pushes = summary.pop("files"), summary["pushes"]
+    assert status == 0
+    assert summary == json.loads((tmp_path / "<i>day 1.pushes.json").read_text())
+    assert [push["label"] for push in pushes] == [FORMULA, TAGS, "007"]
+    assert [push["measured_impulse_Ns"] for push in pushes] == [30, 24, None]
+    assert (summary["success"]["successes"], summary["success"]["trials"]) == (2, 3)
+    assert [some["rate"] for some in summary["success_by_impulse"]] == [1, 0]
+
+    rows = list(csv.DictReader((tmp_path / files["csv"]).read_text("utf-8-sig").splitlines()))
+    assert [row["label"] for row in rows] == ["'=HYPERLINK(\"x\");'+1", f"'{TAGS}", "'007"]
+    assert [float(row["estimated_impulse_Ns"]) for row in rows] == [
+        push["estimated_impulse_Ns"] for push in pushes
+    ]
+    options = ["--sizes", 1, "--trials", 1, "--directions", "left", "--workers", 1]
+    status, bench, _ = adp("bench", "--conditions", files["conditions"], *options)
+    assert status == 0
+    assert "left_hip_roll_joint" in json.dumps(bench)
+
+
+@pytest.mark.parametrize("storage", rosbag2.StoragePlugin)
+def test_a_vendors_bag_gives_the_same_pushes(adp, pushed, tmp_path, storage):
+    bag = as_bag(pushed, tmp_path / "bag", storage)
+    _, summary, _ = adp("report", bag)
+    pushes = summary["pushes"]
+    assert [push["outcome"] for push in pushes] == ["recovered", "recovered", "fell"]
+    assert [push["estimated_impulse_Ns"] for push in pushes] == pytest.approx(
+        [30, 24, 200], rel=0.15
+    )
+    assert sorted(summary["files"]) == ["csv", "json", "page"]
+    status, _, errors = adp("replay", bag)
+    assert (status, "has no control steps" in errors) == (2, True)
+
+
+def test_the_bridges_file_among_the_logs_is_passed_over(adp, handled, tmp_path):
+    Recorder(tmp_path / "truth.mcap").close()
+    status, summary, _ = adp("report", tmp_path / "truth.mcap", handled, "-o", tmp_path / "r.html")
+    assert (status, len(summary["logs"]), summary["pushes"], summary["success"]) == (0, 1, [], None)
+    assert summary["logs"][0]["guard_events"][0]["kind"] == "trip"
+
+
+def test_bad_arguments_are_refused_and_nothing_is_written(adp, pushed, tmp_path):
+    gauge, page = tmp_path / "r.pushes.csv", tmp_path / "r.html"
+    gauge.write_text("mine")
+    for arguments, words in [
+        ([gauge], "is no log"),
+        ([pushed, pushed], "named twice"),
+        ([pushed, "--gauge", gauge], "would overwrite"),
+        ([pushed, "--gauge-offset", 3], "needs --gauge"),
+        ([pushed, "--gauge", gauge, "--gauge", gauge], "once for each"),
+    ]:
+        status, output, errors = adp("report", *arguments, "-o", page)
+        assert (status, output, words in errors) == (2, None, True), errors
+    assert (list(tmp_path.iterdir()), gauge.read_text()) == ([gauge], "mine")
+
+
+def test_the_page_works_in_a_browser_that_is_offline(adp, labelled, handled, pushed, tmp_path):
+    bag = as_bag(pushed, tmp_path / "bag", rosbag2.StoragePlugin.MCAP)
+    _, summary, _ = adp("report", labelled, handled, bag, "-o", tmp_path / "r.html")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "this test needs Chromium on the PATH"
+    requests, trouble = [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=BROWSER_FLAGS, timeout=0
+        )
+        page = browser.new_context(offline=True).new_page()
+        page.set_default_timeout(300_000)
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", trouble.append)
+        page.on("dialog", trouble.append)
+        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+        page.goto((tmp_path / "r.html").as_uri())
+
+        def plotted(plot, expression):
+            return page.evaluate(f"document.getElementById('{plot}').{expression}")
+
+        assert page.inner_text("#headline") == "6 pushes: 4 recovered, 2 fell."
+        for plot in ("recovery", "success", "torque", "heat", "timing"):
+            assert page.locator(f"#{plot} path.js-line").count() > 0, plot
+        labels = page.locator("#pushes td:nth-child(3)").all_text_contents()
+        assert labels[:3] == [FORMULA, TAGS, "007"]
+        assert page.locator("body img, body i, table b").count() == 0
+
+        mild = max(plotted("recovery", "data[0].y"))
+        page.click("#pushes tbody tr:nth-child(3)")
+        assert page.inner_text("#recovery-title") == "Recovery from push 3: 007"
+        assert max(plotted("recovery", "data[0].y")) > 2 * mild
+        assert plotted("recovery", "data[1].name") == "simulated"
+
+        page.locator("#recovery .nsewdrag").first.scroll_into_view_if_needed()
+        box, before = (
+            page.locator("#recovery .nsewdrag").first.bounding_box(),
+            plotted("recovery", "_fullLayout.xaxis.range"),
+        )
+        page.mouse.move(box["x"] + 100, box["y"] + 50)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 300, box["y"] + 50, steps=3)
+        page.mouse.up()
+        page.wait_for_function("!document.getElementById('recovery').layout.xaxis.autorange")
+        assert np.ptp(plotted("recovery", "_fullLayout.xaxis.range")) < np.ptp(before) / 2
+
+        page.click("#pushes th:has-text('impulse')")
+        impulses = sorted(push["estimated_impulse_Ns"] for push in summary["pushes"])
+        assert (
+            list(map(float, page.locator("#pushes td:nth-child(6)").all_text_contents()))
+            == impulses
+        )
+
+        page.select_option("#log", index=1)
+        assert summary["logs"][1]["guard_events"][0]["message"] in page.inner_text("#events")
+        page.select_option("#log", index=2)
+        assert page.is_visible("#without-control") and not page.is_visible("#timing")
+        browser.close()
+    assert (requests, trouble) == ([(tmp_path / "r.html").as_uri()], [])
