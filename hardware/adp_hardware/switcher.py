@@ -10,13 +10,16 @@ from adp_core.state import Event, Request
 
 _POLL_PERIOD = 0.5
 _RELEASE_ATTEMPTS = 10
+_TIMEOUT = 5.0
+"""Seconds, as in the vendor's example."""
 
 
 class Switcher:
-    """Needs an open `Bus`. Its calls wait up to two seconds, and the SDK prints when they fail."""
+    """Needs an open `Bus`. Its calls may wait for seconds, and the SDK prints when they fail."""
 
     def __init__(self) -> None:
         self._client = MotionSwitcherClient()
+        self._client.SetTimeout(_TIMEOUT)
         self._client.Init()
 
     def running(self) -> str | None:

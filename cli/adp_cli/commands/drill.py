@@ -55,9 +55,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
     from adp_control.drills.catalogue import DRILLS
     from adp_control.drills.rig import open_rig
     from adp_core.policy import Policy
+    from adp_experiments.results import identify, to_json
 
     if unknown := [name for name in args.names if name not in DRILLS]:
         raise AdpError(f"there is no drill '{unknown[0]}'. The drills: {', '.join(DRILLS)}")
@@ -74,15 +77,17 @@ def run(args: argparse.Namespace) -> int:
         return 0
 
     policy = Policy.load(args.policy)
+    # Its monitor thread has no priority, and could be put off while it holds Python's lock.
+    tqdm.monitor_interval = 0
     # The SDK prints when a drill kills the node in the middle of a call.
     with (
         contextlib.redirect_stdout(sys.stderr),
         open_rig(policy, args.domain, args.patience) as rig,
     ):
         report = _measure(rig, args) if args.latency or args.soak else _drill(rig, drills, args)
-    report |= {"policy_sha256": policy.sha256, "realtime_priority": rig.realtime_priority}
+    report |= {"policy": identify(policy), "realtime_priority": rig.realtime_priority}
     if args.json:
-        print(json.dumps(report))
+        print(to_json(report))
     else:
         _print(report)
     return 0 if report["passed"] else 1

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import math
 import os
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,6 +48,8 @@ class Operator:
 
     def __init__(self, firmware: Firmware, patience: float = 1.0) -> None:
         self.firmware, self.patience = firmware, patience
+        self.longest_pause = 0.0
+        """Seconds between two physics steps of the present robot. It shows a machine's stalls."""
 
     def step(self) -> None:
         """Let one physics step pass."""
@@ -154,6 +158,11 @@ class Rig(Operator):
         super().__init__(self._new_firmware(HEALTHY), patience)
         self.bridge = bridge.Bridge(self.firmware, domain)
         self.bridge.serve_switcher()
+        # Starting a process takes longer than the robot may pause. The thread must outlive them all,
+        # since they end with it, and must exist by now to get its priority.
+        self._starter = ThreadPoolExecutor(1)
+        self._starter.submit(int).result()
+        self._stepped_at = math.inf
         self.realtime_priority = host.go_real_time(host.BRIDGE_PRIORITY)
         self.nodes: list[NodeProcess] = []
         """The node first, then any other process of the present drill."""
@@ -165,6 +174,8 @@ class Rig(Operator):
 
     def step(self) -> None:
         self.bridge.step()
+        now = self.clock()
+        self.longest_pause, self._stepped_at = max(self.longest_pause, now - self._stepped_at), now
         for node in self.nodes:
             node.read()
 
@@ -195,6 +206,7 @@ class Rig(Operator):
     def replace_robot(self, faults: Faults = HEALTHY) -> None:
         faults = faults.but(tick_offset=(self.firmware.state.tick + 2) % TICK_WRAP)
         self.firmware = self.bridge.firmware = self._new_firmware(faults)
+        self.longest_pause, self._stepped_at = 0.0, math.inf
 
     def start_node(self, robot: str = "real") -> NodeProcess:
         arguments = Arguments.parse(
@@ -212,7 +224,9 @@ class Rig(Operator):
         return self.start(lambda **options: launcher.start_node(processes(arguments)[0], **options))
 
     def start(self, start: Callable[..., subprocess.Popen]) -> NodeProcess:
-        self.nodes.append(NodeProcess(start))
+        starting = self._starter.submit(NodeProcess, start)
+        self.run(_START_TIMEOUT, starting.done)
+        self.nodes.append(starting.result())
         return self.nodes[-1]
 
     def await_start(self, node: NodeProcess) -> None:

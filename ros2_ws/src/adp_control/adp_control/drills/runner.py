@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from adp_control.drills.catalogue import Drill
 from adp_control.drills.rig import NotReady, Rig
+from adp_core.control_settings import Limits
 
 NOT_BEGUN = "not begun"
 STAYS = 0.5
@@ -69,6 +70,8 @@ def _words(drill: Drill) -> list[str]:
 def _result(
     rig: Rig, drill: Drill, reaction: str, seconds: float | None, problem: str | None
 ) -> Result:
+    if problem and rig.longest_pause > Limits().state_timeout * rig.patience / 2:
+        problem += f" (this machine stalled the robot for {rig.longest_pause * 1e3:.0f} ms)"
     return Result(
         drill.name,
         drill.guard,

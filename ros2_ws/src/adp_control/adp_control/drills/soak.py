@@ -23,7 +23,7 @@ def soak(rig: Rig, seconds: int, on_second: Callable[[], object], seed: int = 0)
     robot, rng = rig.firmware.robot, np.random.default_rng(seed)
     robot.gantry.do("release")
     pids, memory = [rig.node.process.pid, *rig.node.children], []
-    pushes, start = 0, robot.time
+    pushes, start, rig.longest_pause = 0, robot.time, 0.0
     for second in range(1, seconds + 1):
         if second % STICK_PERIOD == 0:
             forward, left, turn = rng.uniform(-1, 1, 3) * (rng.random() > 0.2)
@@ -47,6 +47,7 @@ def soak(rig: Rig, seconds: int, on_second: Callable[[], object], seed: int = 0)
         "push_range": PUSH_RANGE,
         "fell": fell,
         "alarms": alarms,
+        "longest_bridge_pause_ms": round(rig.longest_pause * 1e3, 1),
         "memory_mib": {"after_a_tenth": round(early, 1), "at_the_end": round(last, 1)},
     }
 
