@@ -24,7 +24,7 @@ ADP = [sys.executable, "-m", "adp_cli"]
 DOMAIN = 117
 
 
-def timed(seconds_logged: float, *arguments: object) -> tuple[dict, dict]:
+def timed(*arguments: object) -> tuple[dict, dict]:
     began = time.perf_counter()
     with subprocess.Popen([*ADP, *map(str, arguments), "--json"], stdout=subprocess.PIPE) as child:
         output = child.stdout.read()
@@ -35,22 +35,23 @@ def timed(seconds_logged: float, *arguments: object) -> tuple[dict, dict]:
     cost = {
         "wall_s": wall,
         "cpu_s": usage.ru_utime + usage.ru_stime,
-        "times_real_time": seconds_logged / wall,
         "peak_memory_MB": usage.ru_maxrss * 1024 / 1e6,
     }
     return cost, json.loads(output)
 
 
-def long_log(folder: Path, minutes: int) -> dict:
-    path, policy = folder / "long.mcap", Policy.load()
-    scenario = sessions.long_session(np.random.default_rng(0), minutes, pushes=True)
-    sessions.record(policy, scenario, path, hanging=True, progress=True)
-    replay, replayed = timed(scenario.duration, "replay", path)
-    report, reported = timed(scenario.duration, "report", path)
+def long_log(path: Path, minutes: int) -> dict:
+    if not path.exists():
+        scenario = sessions.long_session(np.random.default_rng(0), minutes, pushes=True)
+        sessions.record(Policy.load(), scenario, path, hanging=True, progress=True)
+    replay, replayed = timed("replay", path)
+    report, reported = timed("report", path)
+    for cost in (replay, report):
+        cost["times_real_time"] = replayed["duration"] / cost["wall_s"]
     page = Path(reported["files"]["page"]).stat().st_size
     return {
-        "policy": identify(policy),
-        "minutes": minutes,
+        "policy": identify(Log(path).policy()),
+        "minutes": round(replayed["duration"] / 60),
         "log_MB": path.stat().st_size / 1e6,
         "replay": replay | {key: replayed[key] for key in ("ticks", "max_target_error")},
         "report": report | {"pushes": len(reported["pushes"]), "page_MB": page / 1e6},
@@ -76,11 +77,12 @@ def lost_to_a_kill(folder: Path, after: float) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
+    parser.add_argument("--log", type=Path, help="keep the long log here, and reuse it")
     parser.add_argument("--minutes", type=int, default=30)
     parser.add_argument("--kills", type=int, default=10)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        results = long_log(Path(name), args.minutes)
+        results = long_log(args.log or Path(name) / "long.mcap", args.minutes)
         waits = np.random.default_rng(0).uniform(2, 3, args.kills)
         lost = [lost_to_a_kill(Path(name) / str(n), wait) for n, wait in enumerate(waits)]
     machine = {"cores": os.cpu_count(), "load_average": os.getloadavg()[1]}

@@ -68,7 +68,7 @@ def read_log(path: Path | str, period: float | None = None, *, progress: bool = 
             elif topic in _NUMERIC:
                 tables.add(topic, stamp, data)
             elif topic == messages.EVENT_TOPIC:
-                events.append((stamp, Event(*messages.EVENT.strings(data))))  # type: ignore[arg-type]
+                events.append((stamp, Event(*messages.EVENT.strings(data))))
             elif topic == messages.MARK_TOPIC:
                 marks.append((stamp, messages.MARK.strings(data)[0]))
             elif topic == messages.DROPPED_TOPIC:

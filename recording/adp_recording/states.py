@@ -93,7 +93,7 @@ class StateCollector:
         rough = time[near] + seconds - arrival[near]
         if ticks is None:
             return rough
-        exact = time[near] + ticks_between(tick[near], ticks) * TICK_PERIOD  # type: ignore[arg-type]
+        exact = time[near] + ticks_between(tick[near], ticks) * TICK_PERIOD
         return np.where(np.abs(exact - rough) < _CLOCK_JUMP, exact, rough)
 
     def _decode(self) -> None:
@@ -140,7 +140,7 @@ class StateCollector:
         arrival = np.maximum.accumulate(np.maximum(arrival, last_arrival))
         waited = np.diff(arrival, prepend=last_arrival)
         ticks = np.concatenate([[last_tick], tick]).astype(float)
-        ticked = ticks_between(ticks[:-1], ticks[1:]) * TICK_PERIOD  # type: ignore[arg-type]
+        ticked = ticks_between(ticks[:-1], ticks[1:]) * TICK_PERIOD
         steps = np.where(np.abs(ticked - waited) < _CLOCK_JUMP, ticked, waited)
         if not (self._trust_tick or abs(steps.sum() - waited.sum()) < 0.2 * waited.sum()):
             steps = waited

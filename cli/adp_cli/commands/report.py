@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     from adp_sim.conditions import load_conditions
 
     gauges, offsets = _gauges(args)
-    given = [(Log(path), *rest) for path, *rest in zip(args.logs, gauges, offsets, strict=True)]
+    given = list(zip(map(Log, args.logs), gauges, offsets, strict=True))
     if len({log.path.resolve() for log, *_ in given}) < len(given):
         raise AdpError("a log is named twice, and its pushes would count twice")
     # A pattern such as logs/*.mcap also finds the bridge's files.

@@ -32,7 +32,7 @@ _HELP = ((0.2, 0.3), (1.0, 0.15))
 _LEAD = 0.2
 """Seconds by which a fall may follow the end of a trial."""
 _TOPPLING = 0.7
-"""Seconds in which a fall ends on the floor. A force that near to it is the floor's, and no help."""
+"""Seconds in which a fall ends on the floor. A force that near to it is the floor's, not help."""
 _LYING = 1.3
 """rad of tilt, as a mean over a second."""
 _SLANT = 0.6

@@ -82,11 +82,12 @@ def long_session(rng: np.random.Generator, rounds: int, *, pushes: bool) -> Scen
                 cues += [(at + 4, {"velocity": _velocity(rng)})]
         stop = (46, {"velocity": (0.0, 0.0, 0.0)})
         settle = [(47.5, {"gantry": "lower"}), (51.5, {"request": "stand"})]
-        cues += [
+        endings: list[list[tuple[float, dict]]] = [
             [stop, *settle, (53, {"gantry": "hoist"})],
             [(48, {"gantry": "catch"}), (50, {"gantry": "hoist"})],
             [stop, (48, {"request": "damp"}), (51, {"gantry": "hoist"})],
-        ][number % 3]
+        ]
+        cues += endings[number % len(endings)]
         cues += [(58, {"request": "damp", "velocity": (0.0, 0.0, 0.0)}), (59, {"request": "reset"})]
         events += [Cue(at=number * ROUND + at, **what) for at, what in cues]
     return _scenario(rng, rounds * ROUND, tuple(events))
