@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from adp_training.config import TrainConfig
+from adp_training.learning.network import Network
 from adp_training.learning.ppo import Ppo, advantages
 from adp_training.learning.prior import DynamicsPrior, prior_reward
-from adp_training.symmetry import VECTOR
+from adp_training.learning.soap import Soap
+from adp_training.symmetry import VECTOR, signs
 from adp_training.task.chance import Chance
 from adp_training.trainer import Trainer
 
@@ -33,7 +34,7 @@ def test_advantages_are_the_discounted_sums_of_errors():
             expected[start, robot] += (0.9 * 0.8) ** (t - start) * error
             if fell[t, robot]:
                 break
-    got = advantages(*map(torch.tensor, (reward, value, fell, np.float64(0.9))), 0.8)
+    got = advantages(*map(torch.tensor, (reward, value, fell)), 0.9, 0.8)
     np.testing.assert_allclose(got, expected, atol=1e-12)
 
 
@@ -53,7 +54,7 @@ def test_the_actor_is_still_symmetric_after_learning(references):
 
 def test_ppo_learns_what_is_rewarded():
     torch.manual_seed(0)
-    ppo = Ppo(small(128), VECTOR, Chance(0, 128, "cpu"))
+    ppo = Ppo(small(128), VECTOR, Chance(0, 128))
     inputs, knees = torch.zeros(len(ppo.actor.observation.mirror), 128), [3, 9]
     ppo.rollout.fell.fill_(1)
     for _ in range(40):
@@ -72,7 +73,7 @@ def test_the_rewards_of_both_losses():
 
 
 def test_a_window_holds_the_last_frames_of_one_episode(references):
-    prior = DynamicsPrior(small(2, prior={"window": 4}), references, Chance(0, 2, "cpu"))
+    prior = DynamicsPrior(small(2, prior={"window": 4}), references, Chance(0, 2))
     for step in range(8):
         features = torch.full((22, 2), (step + 1) * 0.25)
         prior.record(step % 6, features, torch.tensor([False, step == 4]))
@@ -84,7 +85,7 @@ def test_a_window_holds_the_last_frames_of_one_episode(references):
 def test_the_prior_learns_to_prefer_references_with_matching_commands(references, loss):
     config = small(64, prior={"loss": loss, "batch": 64, "learning_rate": 3e-3})
     torch.manual_seed(0)
-    prior = DynamicsPrior(config, references, Chance(0, 64, "cpu"))
+    prior = DynamicsPrior(config, references, Chance(0, 64))
     asked = torch.zeros(6 * 64, 8, 22)
     asked[..., 16] = 0.39 / 0.7
     clean = prior.references_like(asked.flatten(1)).view(prior.windows.shape)
@@ -102,17 +103,38 @@ def test_the_prior_learns_to_prefer_references_with_matching_commands(references
     assert prior.rewards().mean() > for_shaky + 0.1
 
 
-def test_an_iteration_can_be_recorded_by_a_gpu(references):
-    """No value goes between Python and a tensor, which a CUDA graph would freeze or refuse."""
-    trainer, used = Trainer(small(), references), set()
+@pytest.mark.parametrize("rotated", [False, True])
+def test_soap_is_torchs_adam_in_the_eigenbases_of_the_gradients(rotated):
+    torch.manual_seed(0)
+    network = Network(signs(*[1] * 5), [], signs(*[1] * 3), 1.0)
+    soap, rows, columns = Soap(network, torch.float32), torch.eye(3), torch.eye(5)
+    gradients = 0.02 * torch.randn(20, 3, 3) @ torch.randn(20, 3, 5)
+    if rotated:
+        for gradient in gradients:
+            soap.bases[0].observe(gradient)
+        soap.refresh(network)
+        faded = gradients * 0.97 ** (torch.arange(19, -1, -1)[:, None, None] / 2)
+        rows = torch.linalg.eigh((faded @ faded.mT).sum(0))[1]
+        columns = torch.linalg.eigh((faded.mT @ faded).sum(0))[1]
+    matrix = network.split(network.weights.data)[0]
+    twin = rows.T @ matrix @ columns
+    adam = torch.optim.Adam([twin], 0.01, betas=(0.9, 0.98), eps=1e-9)
+    for gradient in gradients:
+        network.weights.grad = torch.cat([gradient.flatten(), torch.zeros(3)])
+        soap.step(network, 0.01, observe=False)
+        twin.grad = rows.T @ gradient @ columns
+        adam.step()
+    torch.testing.assert_close(matrix, rows @ twin @ columns.T, atol=1e-4, rtol=0)
 
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-            used.add(operation.overloadpacket.__name__)
-            return operation(*args, **(kwargs or {}))
 
-    trainer.learn()
-    with Watch():
-        trainer.learn()
-    assert "addmm" in used
-    assert not used & {"_local_scalar_dense", "lift_fresh", "nonzero", "masked_select"}
+def test_weights_go_from_the_first_to_the_usual_to_the_finishing_ones():
+    config = small(steps=96 * 10, ramp=96 * 3, finishing_rewards={"alive": 2.0})
+    config = config.model_copy(update={"ppo": config.ppo.model_copy(update={"annealing": 0.4})})
+    trainer, alive = Trainer(config, None), []
+    for _ in range(10):
+        trainer.iterate()
+        fell = trainer.ppo.rollout.fell.mean().item()
+        alive.append(trainer.report()["reward/alive"] / (1 - fell))
+    np.testing.assert_allclose(
+        [alive[0], *alive[3:]], [0.2, 0.5, 0.5, 0.5, 0.5, 2, 2, 2], rtol=1e-5
+    )

@@ -121,7 +121,7 @@ def test_robots_are_drawn_over_the_configured_ranges_without_disturbing_motion()
 def test_levels_settle_where_the_wanted_share_survives():
     """A pretend robot that falls at once from any change of velocity over its sector's limit."""
     count = 2000
-    table, chance = Table(count), Chance(0, count, "cpu")
+    table, chance = Table(count), Chance(0, count)
     table.friction.fill_(0.8)
     pushes = PushCurriculum(Pushes(force_share=0, pace=20), table, chance)
     heading, fell = torch.tensor([[0.0], [1.0]]).expand(2, count), chance.zeros() > 0
@@ -136,7 +136,7 @@ def test_levels_settle_where_the_wanted_share_survives():
 
 
 def test_a_force_delivers_the_impulse_of_its_level():
-    table, chance = Table(200), Chance(0, 200, "cpu")
+    table, chance = Table(200), Chance(0, 200)
     table.friction.fill_(0.8)
     config = Pushes(force_share=1, first_level=2, testing_share=1, pace=0, interval=(9, 9))
     pushes, impulse = PushCurriculum(config, table, chance), 0

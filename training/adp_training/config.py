@@ -203,7 +203,6 @@ class TrainConfig(Settings):
     """Control steps, over all environments."""
     environments: Annotated[int, Field(ge=1, le=131072)] = 1024
     engine: Literal["native", "mujoco"] = "native"
-    device: Literal["cpu", "cuda"] = "cpu"
     threads: Annotated[int, Field(ge=0, le=1024)] = 0
     """0 takes every core."""
     ramp: Annotated[int, Field(ge=1)] = 10_000_000
@@ -212,6 +211,8 @@ class TrainConfig(Settings):
     robots: Robots = Robots()
     pushes: Pushes = Pushes()
     rewards: Rewards = Rewards()
+    finishing_rewards: dict[str, float] = Field(default_factory=dict)
+    """Weights that take over from `rewards` during the first quarter of `ppo.annealing`."""
     prior: Prior = Prior()
     actor: Actor = Actor()
     ppo: Ppo = Ppo()
@@ -224,6 +225,7 @@ class TrainConfig(Settings):
     def _check(self) -> "TrainConfig":
         if self.steps_per_iteration % self.ppo.minibatches or self.steps_per_iteration < 2:
             raise ValueError("ppo.minibatches must divide environments x ppo.rollout")
-        if (self.engine, self.device) == ("mujoco", "cuda"):
-            raise ValueError("engine=mujoco runs on device=cpu only")
+        if unknown := self.finishing_rewards.keys() - Rewards.model_fields.keys():
+            terms = ", ".join(Rewards.model_fields)
+            raise ValueError(f"finishing_rewards: {', '.join(unknown)} is none of {terms}")
         return self

@@ -19,7 +19,7 @@ from adp_training.trainer import Trainer
 
 CHECKPOINT_SECONDS = 20
 _REPORT_ITERATIONS = 20
-_MAY_CHANGE = {"steps", "threads", "device"}
+_MAY_CHANGE = {"steps", "threads"}
 
 
 def use_threads(threads: int) -> None:
@@ -101,7 +101,7 @@ def _refuse_another_run(saved: TrainConfig, wanted: TrainConfig, folder: Path) -
 
 
 def _flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in section.items():
         flat |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

@@ -77,14 +77,12 @@ class _Walker:
 
 
 def measure(config: TrainConfig, rounds: int) -> dict[str, Speed]:
-    """The median iteration of each engine on the CPU. They take turns, to share any disturbance."""
+    """The median iteration of each engine. They take turns, to share any disturbance."""
     use_threads(config.threads)
     references = generate_references(config.commands) if config.prior.kind == "adp" else None
     policy = Policy.load()
     walkers = {
-        engine: _Walker(
-            config.model_copy(update={"engine": engine, "device": "cpu"}), references, policy
-        )
+        engine: _Walker(config.model_copy(update={"engine": engine}), references, policy)
         for engine in ("native", "mujoco")
     }
     for turn in tqdm(range(-_WARM_UP_ITERATIONS, rounds), unit="round", disable=None):

@@ -9,13 +9,11 @@ import torch
 from adp_core.errors import AdpError
 from adp_core.g1 import CONTROL_PERIOD
 from adp_training.config import TrainConfig
-from adp_training.engines.base import Engine
 from adp_training.engines.mujoco_batch import MujocoEngine
 from adp_training.engines.native import NativeEngine
 from adp_training.engines.table import Table
 from adp_training.learning.ppo import Ppo
 from adp_training.learning.prior import DynamicsPrior
-from adp_training.learning.replay import Replayed
 from adp_training.references.store import ReferenceSet
 from adp_training.task.chance import Chance
 from adp_training.task.pushes import SECTORS
@@ -25,35 +23,27 @@ _REDRAW_ITERATIONS = 40
 _LAST_RATE_SHARE = 0.1
 
 
-def make_engine(config: TrainConfig) -> Engine:
-    if config.device == "cuda" and not torch.cuda.is_available():
-        raise AdpError("device=cuda, but torch finds no GPU. Train with device=cpu")
-    kind = NativeEngine if config.engine == "native" else MujocoEngine
-    return kind(config.robots.variants[0], Table(config.environments, config.device))
-
-
 class Trainer:
     def __init__(self, config: TrainConfig, references: ReferenceSet | None) -> None:
         """Without `references` there is no prior."""
         self.config, self.steps = config, 0
-        engine = make_engine(config)
+        kind = NativeEngine if config.engine == "native" else MujocoEngine
+        engine = kind(config.robots.variants[0], Table(config.environments))
         torch.manual_seed(config.seed)
-        self._chance = chance = Chance(config.seed, config.environments, config.device)
+        self._chance = chance = Chance(config.seed, config.environments)
         self.task = WalkingTask(config, engine, chance)
         self.ppo = Ppo(config, self.task.privileged_mirror, chance)
         self.prior = DynamicsPrior(config, references, chance) if references else None
         self._learners = {"ppo": self.ppo} | ({"prior": self.prior} if self.prior else {})
-        on_gpu = config.device == "cuda"
-        self._learn = Replayed(self.learn, chance.generator) if on_gpu else self.learn
         self._reported_at = 0
 
     def iterate(self) -> None:
         config = self.config
         ramp = min(self.steps / config.ramp, 1) ** 2
-        self.ppo.discount.fill_(np.interp(ramp, [0, 1], config.ppo.discount))
-        self.task.ramp_rewards(ramp)
+        self.ppo.discount = float(np.interp(ramp, [0, 1], config.ppo.discount))
         left = (1 - self.steps / config.steps) / config.ppo.annealing
-        self.ppo.annealing.fill_(min(max(left, _LAST_RATE_SHARE), 1))
+        self.ppo.annealing = min(max(left, _LAST_RATE_SHARE), 1)
+        self.task.weigh_rewards(ramp, finishing=min(max(4 * (1 - left), 0), 1))
         self._learn()
         self.steps += config.steps_per_iteration
         iteration = self.steps // config.steps_per_iteration
@@ -63,7 +53,7 @@ class Trainer:
         if iteration % _REDRAW_ITERATIONS == 0:
             self.task.population.redraw()
 
-    def learn(self) -> None:
+    def _learn(self) -> None:
         """Collect one rollout and learn from it."""
         task, ppo, prior, rollout = self.task, self.ppo, self.prior, self.ppo.rollout
         with torch.no_grad():

@@ -22,7 +22,7 @@ _MOTION = ("com_pos", "com_vel", "momentum", "torso_up", "foot_pos", "foot_vel",
 
 
 class MujocoEngine(Engine):
-    """Runs on the CPU, with as many threads as torch."""
+    """Runs on as many threads as torch."""
 
     def __init__(self, variant: int, table: Table) -> None:
         spec = training_spec(variant)
@@ -56,8 +56,8 @@ class MujocoEngine(Engine):
         for vector, names in _STATE.items():
             batch.bind(vector)[:] = np.hstack([read(name) for name in names])
         batch.xfrc_applied[:, self._model.body(g1.TORSO_LINK).id, :3] = read("push_force")
-        names = [field.name.replace("torque_limit", "braking_torque") for field in fields(Motor)]
-        motors = Motor(*map(read, names))
+        limits = [field.name.replace("torque_limit", "braking_torque") for field in fields(Motor)]
+        motors = Motor(*map(read, limits))
         batch.time = 1.0  # MuJoCo restarts a simulation that diverges, from time zero.
         table.results.zero_()
         for step in range(steps):

@@ -92,4 +92,4 @@ def _declaration(name: str, value: np.ndarray) -> str:
     kind = "int" if value.dtype.kind == "i" else "Scalar"
     shape = "".join(f"[{size}]" for size in value.shape)
     braces = str(value.tolist()).replace("[", "{").replace("]", "}")
-    return f"ADP_TABLE {kind} {name}{shape} = {braces};"
+    return f"constexpr {kind} {name}{shape} = {braces};"

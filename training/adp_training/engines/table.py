@@ -88,11 +88,11 @@ class Table:
     delay: Annotated[Tensor, ()]
     """Of targets, in physics steps."""
 
-    def __init__(self, count: int, device: str = "cpu", dtype: torch.dtype = torch.float32) -> None:
+    def __init__(self, count: int, dtype: torch.dtype = torch.float32) -> None:
         self.count = count
         # Whole vectors, and an odd number of them, or all rows would share a few cache sets.
         stride = (math.ceil(count / _WIDEST_VECTOR) | 1) * _WIDEST_VECTOR
-        self.data = torch.zeros(NUM_ROWS, stride, device=device, dtype=dtype)
+        self.data = torch.zeros(NUM_ROWS, stride, dtype=dtype)
         for name, shape in _SHAPES.items():
             rows = self.data[FIRST_ROW[name] : FIRST_ROW[name] + math.prod(shape), :count]
             setattr(self, name, rows.view(*shape, count))

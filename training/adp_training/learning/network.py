@@ -10,10 +10,9 @@ from torch.nn import functional
 from adp_training.symmetry import Mirror, signs
 
 
-def compute_dtype(device: str) -> torch.dtype:
+def compute_dtype() -> torch.dtype:
     """bfloat16 where the processor multiplies it natively, else float32."""
-    quick = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if quick else torch.float32
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 class Network(nn.Module):
@@ -32,7 +31,8 @@ class Network(nn.Module):
         super().__init__()
         mirrors = [inputs, *(signs(*[1] * (width // 2)).pair() for width in hidden), outputs]
         self._shapes: list[tuple[int, ...]] = []
-        values, images, image_signs = [], [], []
+        values: list[Tensor] = []
+        images, image_signs = [], []
         for source, target in itertools.pairwise(mirrors):
             row, row_sign = torch.tensor(target.index), torch.tensor(target.sign).float()
             spread = (gain if target is outputs else 1.8) / len(source) ** 0.5
@@ -74,8 +74,6 @@ def evaluate(layers: Sequence[Tensor], values: Tensor) -> Tensor:
     return functional.linear(values, layers[-2], layers[-1]).float()
 
 
-def adam(parameters: Sequence[Tensor], rate: Tensor) -> torch.optim.Adam:
-    """Adam that follows `rate` as it changes in place, and that a GPU can record."""
-    return torch.optim.Adam(
-        parameters, rate, betas=(0.9, 0.99), fused=True, capturable=rate.is_cuda
-    )
+def adam(parameters: Sequence[Tensor], rate: Tensor | float) -> torch.optim.Adam:
+    """It follows `rate` if that is a tensor that changes in place."""
+    return torch.optim.Adam(parameters, rate, betas=(0.9, 0.99), fused=True)

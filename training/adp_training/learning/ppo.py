@@ -1,7 +1,4 @@
-"""Proximal policy optimisation with a privileged critic.
-
-Like the task, it changes tensors in place and reads none into Python.
-"""
+"""Proximal policy optimisation with a privileged critic."""
 
 import math
 
@@ -25,20 +22,18 @@ class Rollout:
     """Steps x environments x components."""
 
     def __init__(self, config: TrainConfig, inputs: int, actions: int) -> None:
-        steps, count, device = config.ppo.rollout, config.environments, config.device
-        dtype = compute_dtype(device)
-        self.inputs = torch.zeros(steps + 1, count, inputs, device=device, dtype=dtype)
+        steps, count = config.ppo.rollout, config.environments
+        dtype = compute_dtype()
+        self.inputs = torch.zeros(steps + 1, count, inputs, dtype=dtype)
         """The actor's inputs, then the privileged ones."""
-        self.mean = torch.zeros(steps, count, actions, device=device)
+        self.mean = torch.zeros(steps, count, actions)
         self.noise = torch.zeros_like(self.mean)
         """Standard normal: the action was `mean + deviation * noise`."""
-        self.reward = torch.zeros(steps, count, device=device)
+        self.reward = torch.zeros(steps, count)
         self.fell = torch.zeros_like(self.reward)
 
 
-def advantages(
-    reward: Tensor, value: Tensor, fell: Tensor, discount: Tensor, fade: float
-) -> Tensor:
+def advantages(reward: Tensor, value: Tensor, fell: Tensor, discount: float, fade: float) -> Tensor:
     """Generalised advantage estimates. Steps come first, and `value` has one more of them."""
     carried = discount * (1 - fell)
     advantage = reward + carried * value[1:] - value[:-1]
@@ -49,10 +44,6 @@ def advantages(
 
 class Ppo(nn.Module):
     actor_rate: Tensor
-    critic_rate: Tensor
-    discount: Tensor
-    annealing: Tensor
-    """Falls from 1 towards 0 at the end of a run."""
 
     def __init__(self, config: TrainConfig, privileged: Mirror, chance: Chance) -> None:
         super().__init__()
@@ -62,17 +53,16 @@ class Ppo(nn.Module):
         seen = self.actor.observation.mirror
         self._seen = len(seen)
         self.critic = Network(seen + privileged, config.ppo.critic_hidden, SCALAR, 0.5)
-        for name in "actor_rate", "critic_rate":
-            self.register_buffer(name, torch.tensor(config.ppo.learning_rate))
-        for name, value in ("discount", config.ppo.discount[0]), ("annealing", 1.0):
-            self.register_buffer(name, torch.tensor(value), persistent=False)
-        dtype = compute_dtype(config.device)
+        self.register_buffer("actor_rate", torch.tensor(config.ppo.learning_rate))
+        self.discount = config.ppo.discount[0]
+        self.annealing = 1.0
+        """Falls towards 0 at the end of a run."""
+        dtype = compute_dtype()
         self.actor_soap = Soap(self.actor.network, dtype)
         self.critic_soap = Soap(self.critic, dtype)
-        self.to(config.device)
         self.optimisers = [adam([self.actor.log_noise], self.actor_rate)]
         self.rollout = Rollout(config, self._seen + len(privileged), self.actor.size)
-        self.losses = torch.zeros(3, device=config.device)
+        self.losses = torch.zeros(3)
         """Of the last minibatch: the policy's divergence, and the value and velocity errors."""
 
     @torch.no_grad()
@@ -109,14 +99,14 @@ class Ppo(nn.Module):
         for _ in range(config.epochs):
             keys = torch.empty_like(facts[:, 0]).uniform_(generator=self._chance.generator)
             for number, batch in enumerate(keys.argsort().view(config.minibatches, -1)):
-                self._observe = number % _OBSERVE_EVERY == 0
                 chosen_inputs, chosen = inputs.index_select(0, batch), facts.index_select(0, batch)
-                self._improve_actor(chosen_inputs, chosen[:, :-3], chosen[:, -3], chosen[:, -2])
-                self._improve_critic(chosen_inputs, chosen[:, -1])
+                self._grade_actor(chosen_inputs, chosen[:, :-3], chosen[:, -3], chosen[:, -2])
+                self._grade_critic(chosen_inputs, chosen[:, -1])
+                observe = number % _OBSERVE_EVERY == 0
+                self.actor_soap.step(self.actor.network, self.actor_rate.item(), observe)
+                self.critic_soap.step(self.critic, config.learning_rate * self.annealing, observe)
 
-    def _improve_actor(
-        self, inputs: Tensor, action: Tensor, surprise: Tensor, gain: Tensor
-    ) -> None:
+    def _grade_actor(self, inputs: Tensor, action: Tensor, surprise: Tensor, gain: Tensor) -> None:
         """`surprise` is minus the action's log density in the rollout, less a constant."""
         config, actor = self._config, self.actor
         mean, velocity = actor.network(inputs[:, : self._seen]).split([actor.size, 3], dim=1)
@@ -138,17 +128,13 @@ class Ppo(nn.Module):
             self.losses[0], self.losses[2] = divergence, velocity_error
             excess = (divergence / (config.target_kl * self.annealing) - 0.6).clamp_(max=2)
             self.actor_rate.mul_((excess * -0.02).exp_()).clamp_(_LEAST_RATE, config.learning_rate)
-            self.actor_soap.step(actor.network, self.actor_rate, self._observe)
             self.optimisers[0].step()
             actor.log_noise.clamp_(math.log(_LEAST_NOISE), math.log(self._most_noise))
 
-    def _improve_critic(self, inputs: Tensor, outcome: Tensor) -> None:
+    def _grade_critic(self, inputs: Tensor, outcome: Tensor) -> None:
         loss = (self.critic(inputs)[:, 0] - outcome).square().mean()
         loss.backward()
-        with torch.no_grad():
-            self.losses[1] = loss
-            self.critic_rate.copy_(self._config.learning_rate * self.annealing)
-            self.critic_soap.step(self.critic, self.critic_rate, self._observe)
+        self.losses[1] = loss.detach()
 
     def refresh_optimisers(self) -> None:
         self.actor_soap.refresh(self.actor.network)

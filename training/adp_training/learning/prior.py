@@ -37,31 +37,30 @@ class DynamicsPrior(nn.Module):
     def __init__(self, config: TrainConfig, references: ReferenceSet, chance: Chance) -> None:
         super().__init__()
         self._config, self._chance = config.prior, chance
-        length, device = config.prior.window, config.device
+        length = config.prior.window
         widths = itertools.pairwise([length * NUM_FEATURES, *config.prior.hidden, 1])
-        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in widths).to(device)
-        rate = torch.tensor(config.prior.learning_rate, device=device)
-        self.optimisers = [adam(list(self.parameters()), rate)]
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in widths)
+        self.optimisers = [adam(list(self.parameters()), config.prior.learning_rate)]
 
         scales = np.concatenate(list(FEATURE_SCALES.values()))
-        self._scales = column(scales).to(device)
+        self._scales = column(scales)
         starts = np.cumsum(references.lengths) - references.lengths
         frames = [
             start + (np.arange(count)[:, None] + np.arange(length)) % count
             for start, count in zip(starts, references.lengths, strict=True)
         ]
         windows = (references.features / scales)[np.concatenate(frames)]
-        self._references = torch.tensor(windows, device=device).float().flatten(1)
-        self._starts = torch.tensor(starts, device=device)
-        self._lengths = torch.tensor(references.lengths, device=device)
+        self._references = torch.tensor(windows).float().flatten(1)
+        self._starts = torch.tensor(starts)
+        self._lengths = torch.tensor(references.lengths)
         self._commands = self._references[self._starts, _COMMAND]
 
         shape = (config.environments, length, NUM_FEATURES)
-        dtype = compute_dtype(device)
-        self.windows = torch.zeros(config.ppo.rollout, *shape, device=device, dtype=dtype)
+        dtype = compute_dtype()
+        self.windows = torch.zeros(config.ppo.rollout, *shape, dtype=dtype)
         """The rollout's: steps x environments x frames x features."""
-        self._starting = torch.ones(config.environments, 1, 1, device=device, dtype=torch.bool)
-        self.scores = torch.zeros(3, device=device)
+        self._starting = torch.ones(config.environments, 1, 1, dtype=torch.bool)
+        self.scores = torch.zeros(3)
         """Means: the score of references, the score of the policy, and the reward."""
 
     def record(self, step: int, features: Tensor, fell: Tensor) -> None:

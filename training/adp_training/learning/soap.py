@@ -38,13 +38,12 @@ class _Bases(nn.Module):
         matrix.copy_(self.rows @ matrix.to(self.rows.dtype) @ self.columns.T)
 
     def refresh(self) -> None:
-        # On the CPU, which is the quicker at this size.
-        self.rows.copy_(torch.linalg.eigh(self.row_covariance.cpu().double())[1])
-        self.columns.copy_(torch.linalg.eigh(self.column_covariance.cpu().double())[1])
+        self.rows.copy_(torch.linalg.eigh(self.row_covariance.double())[1])
+        self.columns.copy_(torch.linalg.eigh(self.column_covariance.double())[1])
 
 
 class Soap(nn.Module):
-    """Its state is in buffers, and `step` reads no value into Python."""
+    """Its state is in buffers, so that it is saved with the module that owns it."""
 
     momentum: Tensor
     squares: Tensor
@@ -66,7 +65,7 @@ class Soap(nn.Module):
         return list(zip(self.bases, network.split(flat)[::2], strict=True))  # type: ignore[arg-type]
 
     @torch.no_grad()
-    def step(self, network: Network, rate: Tensor, observe: bool) -> None:
+    def step(self, network: Network, rate: float, observe: bool) -> None:
         """Follow the network's gradient, made symmetric and at most 1 long, and clear it.
 
         With `observe`, the gradient also counts towards the next bases.

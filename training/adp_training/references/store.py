@@ -33,8 +33,8 @@ class ReferenceSet:
     @classmethod
     def load(cls, path: Path) -> "ReferenceSet":
         try:
-            with np.lib.npyio.NpzFile(path) as archive:
-                if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
+            with zipfile.ZipFile(path) as packed, np.load(path) as archive:
+                if sum(entry.file_size for entry in packed.infolist()) > MAX_BYTES:
                     raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
                 if archive["version"] != FORMAT_VERSION:
                     raise ValueError(f"its format {archive['version']} needs a newer ADP")

@@ -5,6 +5,7 @@ state, turned and moved as the command asks. Forces are constant from one knot t
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import casadi as ca
 import numpy as np
@@ -92,7 +93,12 @@ class StrideSolver:
             opti.subject_to(state[:, knots] == self._turn[knots] @ state[:, 0])
         opti.subject_to(attitude[:, knots] == attitude[:, 0])
         opti.minimize(cost)
-        quiet = {"print_level": 0, "sb": "yes", "tol": 1e-6, "constr_viol_tol": 1e-8}
+        quiet: dict[str, Any] = {
+            "print_level": 0,
+            "sb": "yes",
+            "tol": 1e-6,
+            "constr_viol_tol": 1e-8,
+        }
         opti.solver("ipopt", {"expand": True, "print_time": False}, quiet)
         self._opti = opti
         yaw = attitude[2, :] + command[2] * ca.DM(self._time).T
@@ -141,7 +147,9 @@ class StrideSolver:
                 f"no stride follows the command {command.round(2).tolist()}: narrow `commands`"
             ) from None
         values = [np.array(solution.value(ca.densify(output))) for output in self._outputs]
-        return Stride(command, *values[:5], np.stack(values[5:7]), np.stack(values[7:]))
+        position, velocity, momentum, yaw, yaw_rate, *feet = values
+        force, point = np.reshape(feet, (2, 2, 3, self._knots))
+        return Stride(command, position, velocity, momentum, yaw, yaw_rate, force, point)
 
 
 def _yaw_matrix(angle: ca.MX) -> ca.MX:

@@ -5,15 +5,15 @@ from torch import Tensor
 
 
 class Chance:
-    def __init__(self, seed: int, count: int, device: str) -> None:
-        self.count, self.device = count, device
-        self.generator = torch.Generator(device).manual_seed(seed)
+    def __init__(self, seed: int, count: int) -> None:
+        self.count = count
+        self.generator = torch.Generator().manual_seed(seed)
 
     def zeros(self, *rows: int) -> Tensor:
-        return torch.zeros(*rows, self.count, device=self.device)
+        return torch.zeros(*rows, self.count)
 
     def _empty(self, *rows: int) -> Tensor:
-        return torch.empty(*rows, self.count, device=self.device)
+        return torch.empty(*rows, self.count)
 
     def uniform(self, bounds: tuple[float, float], *rows: int) -> Tensor:
         return self._empty(*rows).uniform_(*bounds, generator=self.generator)
@@ -29,4 +29,4 @@ class Chance:
 
     def below(self, bound: int, size: int) -> Tensor:
         """`size` whole numbers from 0 to `bound - 1`."""
-        return torch.randint(bound, (size,), device=self.device, generator=self.generator)
+        return torch.randint(bound, (size,), generator=self.generator)

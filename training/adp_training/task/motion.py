@@ -29,18 +29,15 @@ class Motion:
     def __init__(self, table: Table, weight: Tensor, actions: int, chance: Chance) -> None:
         self.table, self.weight = table, weight
 
-        def constant(values: object) -> Tensor:
-            return column(values).to(chance.device)
-
         limit = VARIANTS[DEFAULT_VARIANT].motors.torque_limit
         lasting = limit / 4
         lasting[g1.joints_of("ankle_roll")] = 2.5
-        self.pose = constant(g1.DEFAULT_POSE)
-        self.range_middle = constant((g1.JOINT_UPPER + g1.JOINT_LOWER) / 2)
-        self.half_range = constant((g1.JOINT_UPPER - g1.JOINT_LOWER) / 2)
-        self.posture_weight = constant([_POSTURE.get(kind, 0.0) for kind in g1.JOINT_KINDS])
-        self.torque_limit = constant(limit)
-        self.lasting_torque = constant(lasting)
+        self.pose = column(g1.DEFAULT_POSE)
+        self.range_middle = column((g1.JOINT_UPPER + g1.JOINT_LOWER) / 2)
+        self.half_range = column((g1.JOINT_UPPER - g1.JOINT_LOWER) / 2)
+        self.posture_weight = column([_POSTURE.get(kind, 0.0) for kind in g1.JOINT_KINDS])
+        self.torque_limit = column(limit)
+        self.lasting_torque = column(lasting)
         """What a joint can hold for good without overheating, N m."""
 
         sizes = (3, g1.NUM_JOINTS, 1, 2, 2, 3 * actions)

@@ -22,7 +22,7 @@ _FIRST_PUSH = (1.0, 3.5)
 class PushCurriculum:
     def __init__(self, config: Pushes, table: Table, chance: Chance) -> None:
         self._config, self._table, self._chance = config, table, chance
-        self.levels = torch.full((2 * SECTORS,), config.first_level, device=chance.device)
+        self.levels = torch.full((2 * SECTORS,), config.first_level)
         """m/s, by sector: for changes of velocity, then for forces (impulse over mass)."""
         self.time_left = chance.uniform(_FIRST_PUSH)
         """Until the next push, s."""

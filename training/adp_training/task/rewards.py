@@ -1,9 +1,8 @@
 """The terms of the task reward and of the regularisation.
 
 To add one, write a function here and give it a weight of the same name in `config.Rewards`. A term
-returns one number for each environment. It must not read a tensor's value into Python, since on a
-GPU it is recorded once and replayed. Terms that `calm` multiplies leave a recovery free to use the
-whole body.
+returns one number for each environment. Terms that `calm` multiplies leave a recovery free to use
+the whole body.
 """
 
 from torch import Tensor

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from adp_core import g1
-from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS
+from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS, variant_of
 from adp_sim.conditions import REALISTIC
 from adp_training.config import Robots
 from adp_training.engines.base import TIMESTEP, Engine, training_spec, variant_parameters
@@ -57,7 +57,7 @@ class Population:
         choice = chance.below(len(self._variants), chance.count)
         for name in self._variants[0]:
             options = torch.tensor(np.stack([variant[name] for variant in self._variants], axis=-1))
-            getattr(table, name).copy_(options.to(chance.device)[..., choice])
+            getattr(table, name).copy_(options[..., choice])
         table.mass.mul_(chance.uniform(config.mass_scale, len(table.mass)))
         table.mass[self._torso] += chance.uniform(config.torso_mass)
         table.mass[self._hands] += chance.uniform(config.hand_mass)
@@ -109,6 +109,7 @@ class Population:
         table.results.copy_(self._standing)
         askew = chance.uniform((0, 1))
         table.joint_pos.add_(askew * chance.within(0.12, g1.NUM_JOINTS))
+        table.joint_pos[variant_of(self._config.variants[0]).locked_joints] = 0
         table.base_pos[2] += askew * 0.04
         table.base_quat[1:3] = askew * chance.within(0.05, 2)
         table.base_quat.div_(table.base_quat.norm(dim=0))

@@ -1,8 +1,4 @@
-"""Many robots that walk and are pushed. An episode ends only with a fall.
-
-A step changes tensors in place and never reads one into Python, so that a GPU can record it once
-and replay it.
-"""
+"""Many robots that walk and are pushed. An episode ends only with a fall."""
 
 import torch
 from torch import Tensor
@@ -51,41 +47,46 @@ class WalkingTask:
     """Components come first and environments last."""
 
     def __init__(self, config: TrainConfig, engine: Engine, chance: Chance) -> None:
-        self.engine, device = engine, chance.device
-        self.observation = Observation(config.robots.variants[0], config.actor.traces).to(device)
+        self.engine = engine
+        self.observation = Observation(config.robots.variants[0], config.actor.traces)
         self.population = Population(config.robots, engine, chance)
         self.commands = CommandSchedule(config.commands, chance)
         self.pushes = PushCurriculum(config.pushes, engine.table, chance)
         actions = len(self.observation.active)
         self.motion = Motion(engine.table, self.population.weight, actions, chance)
 
-        weights = {name: weight for name, weight in config.rewards if weight}
-        self.reward_names = list(weights)
-        self._terms = [getattr(rewards, name) for name in weights]
-        self._full_weights = torch.tensor(list(weights.values()), device=device)
-        self._weights = self._full_weights.clone()
-        first = [w * _FIRST_SHARES.get(name, 1.0 if w > 0 else 0.1) for name, w in weights.items()]
-        self._first_weights = torch.tensor(first, device=device)
+        usual = dict(config.rewards)
+        last = usual | config.finishing_rewards
+        first = {
+            name: w * _FIRST_SHARES.get(name, 1 if w > 0 else 0.1) for name, w in usual.items()
+        }
+        self.reward_names = [name for name in usual if usual[name] or last[name]]
+        self._terms = [getattr(rewards, name) for name in self.reward_names]
+        self._first, self._usual, self._last = (
+            torch.tensor([weights[name] for name in self.reward_names])
+            for weights in (first, usual, last)
+        )
+        self._weights = self._usual
 
         self.privileged_mirror = symmetry.joined([mirror for mirror, _ in _PRIVILEGED.values()])
         scales = [scale for mirror, scale in _PRIVILEGED.values() for _ in mirror.index]
-        self._scales = column(scales).to(device)
+        self._scales = column(scales)
         self.inputs = chance.zeros(len(self.observation.mirror))
         """The actor's."""
         self.privileged = chance.zeros(len(self.privileged_mirror))
         """The critic's further inputs. The first three are the velocity of the centre of mass."""
         self.reward_sums = torch.zeros_like(self._weights)
-        self.falls = torch.zeros((), device=device)
-        self.blow_ups = torch.zeros((), device=device)
+        self.falls = torch.zeros(())
+        self.blow_ups = torch.zeros(())
 
         everyone = chance.zeros() == 0
         self._restart(everyone)
         self.commands.advance(everyone)
         self._look(chance.zeros(self.observation.memory_size))
 
-    def ramp_rewards(self, progress: float) -> None:
-        """From the first weights at 0 to the configured ones at 1."""
-        torch.lerp(self._first_weights, self._full_weights, progress, out=self._weights)
+    def weigh_rewards(self, ramp: float, finishing: float) -> None:
+        """Both go from 0 to 1: from the first weights to the usual ones, and on to the last."""
+        self._weights = self._first.lerp(self._usual, ramp).lerp(self._last, finishing)
 
     def step(self, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the reward without the prior's, who fell and starts anew, and the 22 features."""
@@ -118,8 +119,9 @@ class WalkingTask:
 
     def _look(self, memory: Tensor) -> None:
         table, motion = self.engine.table, self.motion
-        sensed = self.population.measure(table.base_spin, motion.down)
-        self.inputs.copy_(self.observation.sense(*sensed, self.commands.command, memory))
+        gyro, down, angles, speeds = self.population.measure(table.base_spin, motion.down)
+        command = self.commands.command
+        self.inputs = self.observation.sense(gyro, down, angles, speeds, command, memory)
         vectors = [table.com_vel, table.momentum, table.torso_up, table.push_force]
         vectors += [*table.foot_force, *table.foot_vel, *(table.foot_pos - table.com_pos)]
         nearness = (1 - self.pushes.time_left / 2).clamp_(min=0)

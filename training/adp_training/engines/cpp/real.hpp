@@ -3,15 +3,8 @@
 #pragma once
 #include <cmath>
 
-#ifdef __CUDACC__
-#define ADP_FN __device__ __forceinline__
-#define ADP_TABLE __constant__ const
-#define ADP_UNROLL _Pragma("unroll")
-#else
 #define ADP_FN inline __attribute__((always_inline))
-#define ADP_TABLE constexpr
 #define ADP_UNROLL _Pragma("GCC unroll 21")
-#endif
 
 namespace adp {
 

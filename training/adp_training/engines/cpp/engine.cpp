@@ -1,13 +1,12 @@
-// Steps a table on the processor: one environment a SIMD lane, vectors of them spread over threads.
+// Steps a table: one environment a SIMD lane, vectors of them spread over threads.
 #include "step.hpp"
 
 // The table's rows are `stride` long and padded to whole vectors.
-extern "C" int adp_step(adp::Scalar* table, long stride, int count, int steps, double dt, int threads,
-                        void* /* stream */) {
+extern "C" void adp_step(adp::Scalar* table, long stride, int count, int steps, double dt,
+                         int threads) {
 #pragma omp parallel for num_threads(threads) schedule(static)
   for (int first = 0; first < count; first += adp::kLanes)
     adp::control_step({table + first, stride}, steps, adp::Scalar(dt));
-  return 0;
 }
 
 extern "C" int adp_lanes() { return adp::kLanes; }
