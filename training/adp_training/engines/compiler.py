@@ -28,9 +28,9 @@ def compiled_engine(header: str, flags: Sequence[str]) -> Path:
     compiler = os.environ.get("CXX") or "c++"
     if shutil.which(compiler) is None:
         raise AdpError(
-            f"'{compiler}' was not found, and the native engine needs a C++17 compiler. Install "
-            "one (Debian and Ubuntu: sudo apt install g++; macOS: xcode-select --install), name one "
-            "in CXX, or train with engine=mujoco"
+            f"'{compiler}' was not found, and the native engine needs a C++17 compiler. "
+            "Install one (Debian and Ubuntu: sudo apt install g++; macOS: xcode-select --install), "
+            "name one in CXX, or train with engine=mujoco"
         )
     command = [compiler, *_FLAGS, *flags]
     # The predefined macros name the compiler and the instruction set, so that machines which share
