@@ -1,6 +1,6 @@
 # The recipe of the shipped policy: `adp train --config shipped`. Only what differs from the
 # defaults is here; add `--print-config` to see everything.
-steps: 130e6
+steps: 84e6
 environments: 2048
 ramp: 18e6
 pushes:
@@ -8,6 +8,7 @@ pushes:
 actor:
   hidden: [384, 192, 128]
   traces: [0, 0.6, 0.9]
+  last_noise: 0.2
 ppo:
   rollout: 16
   minibatches: 8
@@ -15,3 +16,10 @@ ppo:
   entropy: 0.01
   critic_hidden: [384, 128, 128]
   annealing: 0.4
+# Once it can take the pushes, it learns to spare the battery and the motors, and to be precise.
+finishing_rewards:
+  power: -4
+  heat: -0.06
+  stall: -1.5
+  velocity_mean: 1.7
+  yaw_rate_mean: 0.9

@@ -130,6 +130,7 @@ class Rewards(Settings):
     yaw_rate_mean: float = 0.5
     stride: float = 0.7
     rest: float = 0.7
+    stall: float = 0.0
     posture: float = -0.15
     upright: float = -3.0
     crouch: float = -5.0
@@ -174,6 +175,8 @@ class Actor(Settings):
     """The actor remembers running averages of the past, which keep these shares in each step."""
     noise: Positive = 0.8
     """Initial and largest standard deviation of exploration."""
+    last_noise: Annotated[float, Field(ge=0.05)] = 0.8
+    """That bound falls to this while annealing, which shows the policy how it will act alone."""
 
 
 class Ppo(Settings):

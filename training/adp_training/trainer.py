@@ -44,6 +44,8 @@ class Trainer:
         left = (1 - self.steps / config.steps) / config.ppo.annealing
         self.ppo.annealing = min(max(left, _LAST_RATE_SHARE), 1)
         self.task.weigh_rewards(ramp, finishing=min(max(4 * (1 - left), 0), 1))
+        quiet = min(config.actor.last_noise / config.actor.noise, 1)
+        self.ppo.most_noise = config.actor.noise * quiet ** min(max((1 - left) / 0.6, 0), 1)
         self._learn()
         self.steps += config.steps_per_iteration
         iteration = self.steps // config.steps_per_iteration

@@ -48,7 +48,7 @@ class Ppo(nn.Module):
     def __init__(self, config: TrainConfig, privileged: Mirror, chance: Chance) -> None:
         super().__init__()
         self._config, self._chance = config.ppo, chance
-        self._most_noise = config.actor.noise
+        self.most_noise = config.actor.noise
         self.actor = Actor(config)
         seen = self.actor.observation.mirror
         self._seen = len(seen)
@@ -129,7 +129,7 @@ class Ppo(nn.Module):
             excess = (divergence / (config.target_kl * self.annealing) - 0.6).clamp_(max=2)
             self.actor_rate.mul_((excess * -0.02).exp_()).clamp_(_LEAST_RATE, config.learning_rate)
             self.optimisers[0].step()
-            actor.log_noise.clamp_(math.log(_LEAST_NOISE), math.log(self._most_noise))
+            actor.log_noise.clamp_(math.log(_LEAST_NOISE), math.log(self.most_noise))
 
     def _grade_critic(self, inputs: Tensor, outcome: Tensor) -> None:
         loss = (self.critic(inputs)[:, 0] - outcome).square().mean()

@@ -40,13 +40,15 @@ class Motion:
         self.lasting_torque = column(lasting)
         """What a joint can hold for good without overheating, N m."""
 
-        sizes = (3, g1.NUM_JOINTS, 1, 2, 2, 3 * actions)
+        sizes = (3, g1.NUM_JOINTS, 1, 2, 2, 1, 3 * actions)
         self._history = chance.zeros(sum(sizes))
         parts = self._history.split(sizes)
         self.mean_error, self.mean_torque, self.mean_power, self.air_time, self.peak_lift = parts[
             :5
         ]
-        self.actions = parts[5].unflatten(0, (3, actions))
+        self.stall_time = parts[5][0]
+        """Seconds for which the robot has been asked to move and has kept both feet down."""
+        self.actions = parts[6].unflatten(0, (3, actions))
         """The last three, newest first."""
 
     def orient(self) -> None:
@@ -94,6 +96,8 @@ class Motion:
         """The highest that each sole got in its latest swing, m."""
         airborne = 1 - self.contact
         self.air_time.add_(g1.CONTROL_PERIOD).mul_(airborne)
+        lifted = (table.sole_height.amax(0) > 0.02).float()
+        self.stall_time.add_(g1.CONTROL_PERIOD).mul_((1 - self.standing) * (1 - lifted))
         self.peak_lift.copy_(torch.maximum(self.peak_lift, table.sole_height) * airborne)
         self.mean_error.lerp_(self.error.clamp(-1, 1), _SMOOTHING)
         self.mean_torque.lerp_(table.torque, 2 * _SMOOTHING)

@@ -58,6 +58,11 @@ def stride(m: Motion) -> Tensor:
     return ((0.4 + 0.6 * lift) * shifted * (m.air_time < 0.4)).sum(0) * (1 - m.standing)
 
 
+def stall(m: Motion) -> Tensor:
+    """Standing on in spite of a command, which a small one tempts the robot to do."""
+    return ((m.stall_time - 0.12) / 0.1).clamp_(0, 1)
+
+
 def rest(m: Motion) -> Tensor:
     """Both feet share the weight at zero command."""
     return m.resting * (m.load.amin(0) * 4).clamp_(0, 1)
