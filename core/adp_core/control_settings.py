@@ -39,9 +39,9 @@ _Timeout = Annotated[float, Field(ge=0.025, le=30)]
 class Limits(Settings):
     """Where the guards act."""
 
-    state_timeout: _Timeout = 0.04
+    state_timeout: _Timeout = 0.05
     """Seconds without a new state."""
-    step_delay: _Timeout = 0.03
+    step_delay: _Timeout = 0.05
     """Seconds by which a control step may be late."""
     heartbeat_timeout: _Timeout = 0.05
     """Seconds without a sign of life from the node, after which the guardian damps."""

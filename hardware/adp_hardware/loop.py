@@ -28,7 +28,7 @@ from adp_hardware.link import Link
 from adp_hardware.progress import Progress, Timing
 from adp_hardware.switcher import SwitcherWatch
 
-_LONGEST_SLEEP = 0.004
+_LONGEST_SLEEP = 0.003
 _MOST_REQUESTS = 8
 _DRIVING = (Mode.STAND, Mode.WALK)
 

@@ -12,6 +12,7 @@ from adp_control import launcher
 from adp_control.drills.rig import FORWARD, Activity, Rig
 from adp_core import teleop
 from adp_core.control_settings import GuardName
+from adp_core.guards import REMOTE_TIMEOUT
 from adp_core.state import TICK_WRAP, Button, Request
 from adp_sim.faults import HEALTHY, Faults, load_faults
 from adp_sim.gantry import GantryAction
@@ -97,6 +98,14 @@ def _wrap_tick(rig: Rig) -> None:
         ahead = min((-500 - firmware.state.tick) % TICK_WRAP, TICK_WRAP // 3)
         rig.inject(tick_offset=(firmware.faults.tick_offset + ahead) % TICK_WRAP)
         rig.run(0.05)
+
+
+def _lose_remote(rig: Rig) -> None:
+    """It comes back with its stick still forward, which must not start the walk again."""
+    rig.inject(remote_lost=True)
+    rig.run(REMOTE_TIMEOUT + 0.3)
+    rig.inject(remote_lost=False)
+    rig.run(1.0)
 
 
 def _kill_guardian(rig: Rig) -> None:
@@ -192,7 +201,7 @@ DRILLS = {
         _halts("warm_motor", "heat", _fault(casing_temperature={ANKLE: 78})),
         _halts("sagging_battery", "battery", _fault(battery=21, battery_sag=1.5), deadline=4.0),
         _halts("arm_motor_fault", "motor_fault", _fault(fault_bits={ELBOW: 0x200})),
-        _halts("remote_lost", "remote", _fault(remote_lost=True), deadline=4.0),
+        _halts("remote_lost", "remote", _lose_remote),
         _keeps("tick_wraps", _wrap_tick),
         _keeps("poor_link", _fault(**load_faults("poor_link").model_dump(exclude_defaults=True))),
         _keeps("hard_push", _push(1.0, 90.0)),
@@ -254,7 +263,7 @@ DRILLS = {
         Drill(
             "late_step",
             "late_step",
-            _all(_FREEZE, lambda rig: rig.run(0.07 * rig.patience), _WAKE),
+            _all(_FREEZE, lambda rig: rig.run(0.1 * rig.patience), _WAKE),
             STOP_DEADLINE,
             limits=_NO_HURRY,
         ),

@@ -1,5 +1,7 @@
 """A reliable subscriber to the node's topics, for a drill to freeze."""
 
+import sys
+
 import rclpy
 from sensor_msgs.msg import Imu, JointState
 
@@ -13,5 +15,9 @@ def main() -> int:
         node.create_subscription(
             kind, f"/{DRILL_NAMESPACE}/{topic}", lambda _: print("ready", flush=True), 1
         )
-    rclpy.spin(node)
-    return 0
+    ros.on_stop_signal(sys.exit)
+    try:
+        while True:
+            rclpy.spin_once(node, timeout_sec=0.1)
+    finally:
+        ros.close_node(node)

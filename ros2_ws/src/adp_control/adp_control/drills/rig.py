@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -158,8 +159,8 @@ class Rig(Operator):
         super().__init__(self._new_firmware(HEALTHY), patience)
         self.bridge = bridge.Bridge(self.firmware, domain)
         self.bridge.serve_switcher()
-        # Starting a process takes longer than the robot may pause. The thread must outlive them all,
-        # since they end with it, and must exist by now to get its priority.
+        # Starting a process takes longer than the robot may pause. This thread must outlive
+        # them, as they end with it, and must exist by now to get its priority.
         self._starter = ThreadPoolExecutor(1)
         self._starter.submit(int).result()
         self._stepped_at = math.inf
@@ -232,14 +233,15 @@ class Rig(Operator):
     def await_start(self, node: NodeProcess) -> None:
         self.run(_START_TIMEOUT, lambda: "ready" in node.output or node.closed)
         if "ready" not in node.output:
-            raise NotReady("the node did not start")
+            raise NotReady(f"the node did not start (exit status: {node.process.poll()})")
         self.run(0.2)
 
     def end(self) -> None:
-        """Kill what was started, and wait until the guardian has done its work and left."""
+        """End what was started, and wait until the guardian has done its work and left."""
         for node in self.nodes:
             node.blocked = False
-            node.process.kill()
+            node.process.terminate()
+            node.process.send_signal(signal.SIGCONT)
         self.run(_START_TIMEOUT, lambda: all(node.closed for node in self.nodes))
         while self.nodes:
             self.nodes.pop().close()
