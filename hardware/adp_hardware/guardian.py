@@ -131,7 +131,8 @@ class _Watch:
         self._duty, self._variant = Duty.NONE, 0
         self._beat_at = self._stop_at = math.inf
         self._replied_at = self._wrote_at = -math.inf
-        self._tripped = False
+        self._tripped = b""
+        """The reason, which every reply repeats until the node has damped too."""
 
     def run(self) -> None:
         while True:
@@ -144,14 +145,14 @@ class _Watch:
             if closed:
                 break
             if beats and self._duty is not Duty.DRIVING:
-                self._tripped, self._stop_at = False, math.inf
+                self._tripped, self._stop_at = b"", math.inf
             if not self._tripped and (reason := self._reason_to_damp(now)):
                 self._trip(reason)
             if self._tripped and now - self._wrote_at >= CONTROL_PERIOD:
                 self._damp()
             if now - self._replied_at >= _REPLY_PERIOD:
                 self._replied_at = now
-                self._reply(_ALIVE)
+                self._reply(self._tripped or _ALIVE)
         if self._duty is not Duty.NONE:
             self._trip("the node has died")
             for _ in range(round(EXIT_DAMPING / CONTROL_PERIOD)):
@@ -171,9 +172,9 @@ class _Watch:
         return None
 
     def _trip(self, reason: str) -> None:
-        self._tripped = True
+        self._tripped = reason.encode()
         self._damp()
-        self._reply(reason.encode())
+        self._reply(self._tripped)
         # The terminal may be blocked.
         line = f"[guardian] damping: {reason}\n".encode()
         threading.Thread(target=os.write, args=(sys.stderr.fileno(), line), daemon=True).start()

@@ -1,6 +1,7 @@
 """What the robot's side needs from Linux: an interface, a lock, and priority."""
 
 import contextlib
+import ctypes
 import fcntl
 import gc
 import os
@@ -23,6 +24,7 @@ GUARDIAN_PRIORITY, NODE_PRIORITY, BRIDGE_PRIORITY = 60, 50, 45
 _SWITCH_INTERVAL = 1e-4
 """Seconds that a thread may have to wait for Python's lock."""
 _GET_FLAGS, _GET_ADDRESS = 0x8913, 0x8915
+_LOCK_MAPPED_PAGES, _ONCE_TOUCHED = 0x1, 0x4
 _UP, _RUNNING = 0x1, 0x40
 
 
@@ -70,6 +72,8 @@ def go_real_time(level: int) -> bool:
     # A full collection of all that the imports left would outlast several control steps.
     gc.freeze()
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    # Pages that are in memory stay there. Without the right to that, the call does nothing.
+    ctypes.CDLL(None).mlockall(_LOCK_MAPPED_PAGES | _ONCE_TOUCHED)
     policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
     try:
         for task in Path("/proc/self/task").iterdir():

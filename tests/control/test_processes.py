@@ -99,6 +99,14 @@ def test_a_terminal_shows_a_live_status_and_closing_it_ends_the_run(launch, doma
     assert processes_on(domain) == []
 
 
+def test_the_processes_end_when_the_launcher_is_killed(launch, domain):
+    process = launch()
+    read_until(process.stdout, "ready")
+    process.kill()
+    process.communicate()  # The pipe closes when the last of them has gone.
+    assert processes_on(domain) == []
+
+
 @pytest.mark.parametrize(
     ("argument", "content", "words"),
     [("policy", "not a policy", "cannot use the policy"), ("config", "max_sped: 1", "max_speed")],

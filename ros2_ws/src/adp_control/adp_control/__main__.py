@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 
+from adp_control.launcher import end_with_parent
 from adp_core.errors import AdpError, missing_extra
 
 FAST_DDS = "rmw_fastrtps_cpp"
@@ -12,6 +13,7 @@ FAST_DDS = "rmw_fastrtps_cpp"
 
 def run(executable: str) -> int:
     """Run the `main` of one of this package's modules, and turn a refusal into a message."""
+    end_with_parent()
     try:
         _avoid_cyclone()
         return importlib.import_module(f"{__package__}.{executable}").main()

@@ -1,6 +1,7 @@
 """Runs the list of processes without the `ros2` tool."""
 
 import ctypes
+import os
 import signal
 import subprocess
 import sys
@@ -12,17 +13,25 @@ from adp_control.arguments import PACKAGE, Arguments, Process, processes
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PATIENCE = 20.0
 """Seconds that a process gets to end, before it is killed."""
+_PARENT = "ADP_PARENT_PID"
 _SET_PARENT_DEATH_SIGNAL = 1
 
 
 def start(executable: str, arguments: list[str], **options: Any) -> subprocess.Popen:
     """Start a process that is asked to end when this one does, even if this one is killed."""
-    prctl = ctypes.CDLL(None).prctl
     return subprocess.Popen(
         [sys.executable, "-m", PACKAGE, executable, *arguments],
-        preexec_fn=lambda: prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM)),
+        env=os.environ | {_PARENT: str(os.getpid())},
         **options,
     )
+
+
+def end_with_parent() -> None:
+    """For a process that `start` may have started: have the kernel tell it of its parent's end."""
+    if parent := os.environ.pop(_PARENT, None):
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM))
+        if os.getppid() != int(parent):
+            raise SystemExit(0)
 
 
 def start_node(process: Process, **options: Any) -> subprocess.Popen:

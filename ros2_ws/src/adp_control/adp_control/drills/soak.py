@@ -49,6 +49,7 @@ def soak(rig: Rig, seconds: int, on_second: Callable[[], object], seed: int = 0)
         "alarms": alarms,
         "longest_bridge_pause_ms": round(rig.longest_pause * 1e3, 1),
         "memory_mib": {"after_a_tenth": round(early, 1), "at_the_end": round(last, 1)},
+        "memory_mib_by_minute": [round(mib, 1) for mib in memory[59::60]],
     }
 
 
