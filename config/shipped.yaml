@@ -16,10 +16,10 @@ ppo:
   entropy: 0.01
   critic_hidden: [384, 128, 128]
   annealing: 0.4
-# Once it can take the pushes, it learns to spare the battery and the motors, and to be precise.
-finishing_rewards:
-  power: -4
-  heat: -0.06
-  stall: -1.5
-  velocity_mean: 1.7
-  yaw_rate_mean: 0.9
+stages:
+  # Once it can take the pushes, it learns to spare the battery and to follow commands precisely.
+  - steps: [50.4e6, 58.8e6]
+    rewards: {power: -4, heat: -0.06, stall: -1.5, velocity_mean: 1.7, yaw_rate_mean: 0.9}
+  # Torque at rest can be told from exploration only when there is little of that left.
+  - steps: [73.5e6, 74e6]
+    rewards: {overheat: -1.5, rest: 1.5}

@@ -127,14 +127,15 @@ def test_soap_is_torchs_adam_in_the_eigenbases_of_the_gradients(rotated):
     torch.testing.assert_close(matrix, rows @ twin @ columns.T, atol=1e-4, rtol=0)
 
 
-def test_weights_go_from_the_first_to_the_usual_to_the_finishing_ones():
-    config = small(steps=96 * 10, ramp=96 * 3, finishing_rewards={"alive": 2.0})
-    config = config.model_copy(update={"ppo": config.ppo.model_copy(update={"annealing": 0.4})})
+def test_weights_go_from_the_first_to_the_usual_to_a_stages():
+    config = small(
+        steps=96 * 10, ramp=96 * 3, stages=[{"steps": (96 * 6, 96 * 8), "rewards": {"alive": 2}}]
+    )
     trainer, alive = Trainer(config, None), []
     for _ in range(10):
         trainer.iterate()
         fell = trainer.ppo.rollout.fell.mean().item()
         alive.append(trainer.report()["reward/alive"] / (1 - fell))
     np.testing.assert_allclose(
-        [alive[0], *alive[3:]], [0.2, 0.5, 0.5, 0.5, 0.5, 2, 2, 2], rtol=1e-5
+        [alive[0], *alive[3:]], [0.2, 0.5, 0.5, 0.5, 0.5, 1.25, 2, 2], rtol=1e-5
     )

@@ -136,6 +136,7 @@ class Rewards(Settings):
     crouch: float = -5.0
     low_step: float = -1.0
     heat: float = -0.03
+    overheat: float = 0.0
     fidget: float = -0.01
     shuffle: float = -1.0
     action_rate: float = -0.012
@@ -149,6 +150,18 @@ class Rewards(Settings):
     lean: float = -10.0
     self_contact: float = -0.5
     feet_close: float = -0.5
+
+
+class Stage(Settings):
+    steps: Range
+    """Between these two step counts, the weights move to the given ones."""
+    rewards: dict[str, float]
+
+    @model_validator(mode="after")
+    def _check(self) -> "Stage":
+        if unknown := self.rewards.keys() - Rewards.model_fields.keys():
+            raise ValueError(f"{', '.join(unknown)} is none of {', '.join(Rewards.model_fields)}")
+        return self
 
 
 class Prior(Settings):
@@ -214,8 +227,8 @@ class TrainConfig(Settings):
     robots: Robots = Robots()
     pushes: Pushes = Pushes()
     rewards: Rewards = Rewards()
-    finishing_rewards: dict[str, float] = Field(default_factory=dict)
-    """Weights that take over from `rewards` during the first quarter of `ppo.annealing`."""
+    stages: Annotated[tuple[Stage, ...], Field(max_length=32)] = ()
+    """Later changes to `rewards`, applied in this order."""
     prior: Prior = Prior()
     actor: Actor = Actor()
     ppo: Ppo = Ppo()
@@ -228,7 +241,4 @@ class TrainConfig(Settings):
     def _check(self) -> "TrainConfig":
         if self.steps_per_iteration % self.ppo.minibatches or self.steps_per_iteration < 2:
             raise ValueError("ppo.minibatches must divide environments x ppo.rollout")
-        if unknown := self.finishing_rewards.keys() - Rewards.model_fields.keys():
-            terms = ", ".join(Rewards.model_fields)
-            raise ValueError(f"finishing_rewards: {', '.join(unknown)} is none of {terms}")
         return self

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 
 from adp_core.errors import AdpError
 from adp_core.g1 import CONTROL_PERIOD
+from adp_training import schedule
 from adp_training.config import TrainConfig
 from adp_training.engines.mujoco_batch import MujocoEngine
 from adp_training.engines.native import NativeEngine
@@ -20,7 +20,6 @@ from adp_training.task.pushes import SECTORS
 from adp_training.task.walking import WalkingTask
 
 _REDRAW_ITERATIONS = 40
-_LAST_RATE_SHARE = 0.1
 
 
 class Trainer:
@@ -39,13 +38,10 @@ class Trainer:
 
     def iterate(self) -> None:
         config = self.config
-        ramp = min(self.steps / config.ramp, 1) ** 2
-        self.ppo.discount = float(np.interp(ramp, [0, 1], config.ppo.discount))
-        left = (1 - self.steps / config.steps) / config.ppo.annealing
-        self.ppo.annealing = min(max(left, _LAST_RATE_SHARE), 1)
-        self.task.weigh_rewards(ramp, finishing=min(max(4 * (1 - left), 0), 1))
-        quiet = min(config.actor.last_noise / config.actor.noise, 1)
-        self.ppo.most_noise = config.actor.noise * quiet ** min(max((1 - left) / 0.6, 0), 1)
+        self.task.weigh_rewards(schedule.reward_weights(config, self.steps))
+        self.ppo.discount = schedule.discount(config, self.steps)
+        self.ppo.annealing = schedule.rate_share(config, self.steps)
+        self.ppo.most_noise = schedule.most_noise(config, self.steps)
         self._learn()
         self.steps += config.steps_per_iteration
         iteration = self.steps // config.steps_per_iteration

@@ -90,6 +90,11 @@ def heat(m: Motion) -> Tensor:
     return m.resting * (m.mean_torque / m.lasting_torque).square_().sum(0).clamp_(max=12)
 
 
+def overheat(m: Motion) -> Tensor:
+    """The part of that torque that comes near what the joint can hold for good."""
+    return m.resting * _excess(m.mean_torque.abs() / m.lasting_torque, 0.55).sum(0).clamp_(max=2)
+
+
 def fidget(m: Motion) -> Tensor:
     return m.resting * m.table.joint_vel.abs().sum(0)
 

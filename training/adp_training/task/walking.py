@@ -7,6 +7,7 @@ from adp_training import symmetry
 from adp_training.config import TrainConfig
 from adp_training.engines.base import Engine
 from adp_training.frames import into_heading
+from adp_training.schedule import reward_weights
 from adp_training.symmetry import COMMAND, SCALAR, SPIN, VECTOR, Mirror
 from adp_training.task import rewards
 from adp_training.task.chance import Chance
@@ -15,10 +16,6 @@ from adp_training.task.motion import Motion
 from adp_training.task.observation import Observation, column
 from adp_training.task.pushes import PushCurriculum
 from adp_training.task.robots import Population
-
-_FIRST_SHARES = {"stride": 1.7, "alive": 0.4, "fall": 0.03}
-"""Of a term's weight, when a run begins. Other penalties begin at a tenth. A robot that fears
-falling before it can stride settles for a wide shuffle."""
 
 _PRIVILEGED: dict[str, tuple[Mirror, float]] = {
     "com_vel": (VECTOR, 0.7),
@@ -55,18 +52,11 @@ class WalkingTask:
         actions = len(self.observation.active)
         self.motion = Motion(engine.table, self.population.weight, actions, chance)
 
-        usual = dict(config.rewards)
-        last = usual | config.finishing_rewards
-        first = {
-            name: w * _FIRST_SHARES.get(name, 1 if w > 0 else 0.1) for name, w in usual.items()
-        }
-        self.reward_names = [name for name in usual if usual[name] or last[name]]
+        weights = reward_weights(config, 0)
+        staged = {name for stage in config.stages for name in stage.rewards}
+        self.reward_names = [name for name in weights if weights[name] or name in staged]
         self._terms = [getattr(rewards, name) for name in self.reward_names]
-        self._first, self._usual, self._last = (
-            torch.tensor([weights[name] for name in self.reward_names])
-            for weights in (first, usual, last)
-        )
-        self._weights = self._usual
+        self.weigh_rewards(weights)
 
         self.privileged_mirror = symmetry.joined([mirror for mirror, _ in _PRIVILEGED.values()])
         scales = [scale for mirror, scale in _PRIVILEGED.values() for _ in mirror.index]
@@ -84,9 +74,8 @@ class WalkingTask:
         self.commands.advance(everyone)
         self._look(chance.zeros(self.observation.memory_size))
 
-    def weigh_rewards(self, ramp: float, finishing: float) -> None:
-        """Both go from 0 to 1: from the first weights to the usual ones, and on to the last."""
-        self._weights = self._first.lerp(self._usual, ramp).lerp(self._last, finishing)
+    def weigh_rewards(self, weights: dict[str, float]) -> None:
+        self._weights = torch.tensor([weights[name] for name in self.reward_names])
 
     def step(self, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the reward without the prior's, who fell and starts anew, and the 22 features."""
