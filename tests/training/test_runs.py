@@ -21,6 +21,7 @@ from adp_training.checkpoint import FILE_NAME, Checkpoint
 from adp_training.config import TrainConfig
 from adp_training.publish import actor_of
 from adp_training.trainer import Trainer
+from adp_training.transfer import native_success
 
 TINY = "environments=16 threads=1 ppo.rollout=4 ppo.minibatches=2 prior.batch=16 "
 TINY = (TINY + "commands.forward=[0,0.2] commands.left=0 commands.yaw=0").split()
@@ -217,3 +218,7 @@ def test_speed_compares_both_engines_on_walking_robots(capsys):
             result["native"][name] / result["mujoco"][name]
         )
     assert min(result[engine]["mean_speed"] for engine in ("native", "mujoco")) > 0.2
+
+
+def test_the_native_engine_tells_a_push_that_is_survived_from_one_that_is_not():
+    assert [native_success(Policy.load(), dv, trials=2, seed=0) for dv in (2, 15)] == [1, 0]

@@ -6,7 +6,6 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 from tqdm import tqdm
 
@@ -16,6 +15,7 @@ from adp_training.references.generate import generate_references
 from adp_training.references.store import ReferenceSet
 from adp_training.run import use_threads
 from adp_training.trainer import Trainer
+from adp_training.transfer import policy_step
 
 _WARM_UP_ITERATIONS = 3
 """Until the robots have left their starting pose and are in their stride."""
@@ -52,10 +52,7 @@ class _Walker:
     def _steer(self, targets: Tensor) -> None:
         began, table = time.perf_counter(), self._engine.table
         command = self._trainer.task.commands.command
-        sensed = table.base_quat, table.base_spin, table.joint_pos, table.joint_vel, command
-        batches = [np.ascontiguousarray(field.numpy().T) for field in sensed]
-        chosen, self._memory = self._policy.step_batch(*batches, self._memory)
-        targets = torch.from_numpy(np.ascontiguousarray(chosen.T))
+        targets, self._memory = policy_step(self._policy, table, command, self._memory)
         self._steering_seconds += time.perf_counter() - began
         self._step(targets)
 
