@@ -1,15 +1,20 @@
 """Writes an indexed MCAP file one small, whole chunk at a time.
 
 The `mcap` library's writer keeps an object for each chunk. At 25 chunks a second, the garbage
-collector's passes over them would come to outlast a control step. Here the index is kept as bytes.
+collector's passes over them would come to outlast a control step. Here the index is kept as bytes,
+in a temporary file once it is large, so that memory stays flat.
 """
 
+import contextlib
 import os
+import shutil
 import struct
+import tempfile
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 import zstandard
 from mcap import records
@@ -20,6 +25,8 @@ MAGIC = b"\x89MCAP0\r\n"
 MESSAGE_HEAD = struct.Struct("<BQHIQQ")
 """Opcode, length of the rest, channel, sequence, log time and publish time."""
 RECORD_HEAD = struct.Struct("<BQ")
+_INDEX_IN_MEMORY = 1 << 16
+"""Bytes."""
 
 Message = tuple[str, int, bytes]
 """Topic, Unix time in ns, and data."""
@@ -38,7 +45,9 @@ class McapWriter:
     def __init__(self, path: Path, schemas: Mapping[str, tuple[str, str]]) -> None:
         self._file = path.open("xb")
         self._channels = {topic: number for number, topic in enumerate(schemas, 1)}
-        self._summary: dict[Opcode, bytearray] = {}
+        self._summary: dict[Opcode, IO[bytes]] = defaultdict(
+            lambda: tempfile.SpooledTemporaryFile(_INDEX_IN_MEMORY, dir=path.parent)  # noqa: SIM115
+        )
         self._counts: Counter[int] = Counter()
         self._records: Counter[Opcode] = Counter()
         self._span: tuple[int, int] | None = None
@@ -123,23 +132,26 @@ class McapWriter:
             schema_count=len(self._channels),
         )
         self._index(Opcode.STATISTICS, statistics)
-        groups = [
-            records.SummaryOffset(opcode, *self._put(data))
-            for opcode, data in self._summary.items()
-        ]
+        groups = []
+        for opcode, index in self._summary.items():
+            groups.append(records.SummaryOffset(opcode, self._file.tell(), index.tell()))
+            index.seek(0)
+            shutil.copyfileobj(index, self._file)
         offsets, _ = self._put(_serialise(*groups))
         self._put(_serialise(records.Footer(groups[0].group_start, offsets, 0)) + MAGIC)
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        self._file.close()
+        with contextlib.ExitStack() as files:
+            for file in (self._file, *self._summary.values()):
+                files.callback(file.close)
 
-    def _put(self, data: bytes | bytearray) -> tuple[int, int]:
+    def _put(self, data: bytes) -> tuple[int, int]:
         offset = self._file.tell()
         self._file.write(data)
         self._file.flush()
         return offset, len(data)
 
     def _index(self, opcode: Opcode, record: records.McapRecord) -> None:
-        self._summary.setdefault(opcode, bytearray()).extend(_serialise(record))
+        self._summary[opcode].write(_serialise(record))
         self._records[opcode] += 1
