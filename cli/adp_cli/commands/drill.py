@@ -85,7 +85,11 @@ def run(args: argparse.Namespace) -> int:
         open_rig(policy, args.domain, args.patience) as rig,
     ):
         report = _measure(rig, args) if args.latency or args.soak else _drill(rig, drills, args)
-    report |= {"policy": identify(policy), "realtime_priority": rig.realtime_priority}
+    report |= {
+        "policy": identify(policy),
+        "patience": args.patience,
+        "realtime_priority": rig.realtime_priority,
+    }
     if args.json:
         print(to_json(report))
     else:
@@ -120,7 +124,6 @@ def _drill(rig: "Rig", drills: list["Drill"], args: argparse.Namespace) -> dict[
     return {
         "passed": all(r.reaction != NOT_BEGUN and r.passed != args.without_guards for r in results),
         "without_guards": args.without_guards,
-        "patience": args.patience,
         "drills": list(map(dataclasses.asdict, results)),
     }
 
