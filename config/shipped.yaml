@@ -21,5 +21,5 @@ stages:
   - steps: [50.4e6, 58.8e6]
     rewards: {power: -4, heat: -0.06, stall: -1.5, velocity_mean: 1.7, yaw_rate_mean: 0.9}
   # Torque at rest can be told from exploration only when there is little of that left.
-  - steps: [73.5e6, 74e6]
+  - steps: [74.05e6, 74.05e6]
     rewards: {overheat: -1.5, rest: 1.5}
