@@ -6,7 +6,7 @@ the clock of whoever steps the controller: only their differences matter.
 
 import enum
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +80,10 @@ class Remote:
     """Forward, left and turn left, each from -1 to 1."""
 
 
-def ticks_between(earlier: int, later: int) -> int:
+_Ticks = TypeVar("_Ticks", int, np.ndarray)
+
+
+def ticks_between(earlier: _Ticks, later: _Ticks) -> _Ticks:
     """How far the robot's clock went on, across a wrap too. Negative if it went back."""
     return (later - earlier + TICK_WRAP // 2) % TICK_WRAP - TICK_WRAP // 2
 

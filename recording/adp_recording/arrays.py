@@ -68,7 +68,8 @@ def read_log(path: Path | str, period: float | None = None, *, progress: bool = 
             elif topic in _NUMERIC:
                 tables.add(topic, stamp, data)
             elif topic == messages.EVENT_TOPIC:
-                events.append((stamp, Event(*messages.EVENT.strings(data))))
+                kind, name, message = messages.EVENT.strings(data)
+                events.append((stamp, Event(kind, name, message)))  # type: ignore[arg-type]
             elif topic == messages.MARK_TOPIC:
                 marks.append((stamp, messages.MARK.strings(data)[0]))
             elif topic == messages.DROPPED_TOPIC:

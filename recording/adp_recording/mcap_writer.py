@@ -45,8 +45,9 @@ class McapWriter:
     def __init__(self, path: Path, schemas: Mapping[str, tuple[str, str]]) -> None:
         self._file = path.open("xb")
         self._channels = {topic: number for number, topic in enumerate(schemas, 1)}
+        folder = str(path.parent)
         self._summary: dict[Opcode, IO[bytes]] = defaultdict(
-            lambda: tempfile.SpooledTemporaryFile(_INDEX_IN_MEMORY, dir=path.parent)  # noqa: SIM115
+            lambda: tempfile.SpooledTemporaryFile(_INDEX_IN_MEMORY, dir=folder)  # noqa: SIM115
         )
         self._counts: Counter[int] = Counter()
         self._records: Counter[Opcode] = Counter()

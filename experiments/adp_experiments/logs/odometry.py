@@ -13,7 +13,7 @@ _SLIP_SPEEDS = (1.0, 0.5, 0.3, 0.2, 0.2)
 """m/s of disagreement at which a foot is taken to slide, in each round of reweighting."""
 
 
-def fuse(change: Array, from_feet: Array, trust: Array, period: float, known: Array) -> Array:
+def fuse(change: Array, from_feet: Array, trust: Array, period: float, known: np.ndarray) -> Array:
     """The velocities (row, 3) that best fit all readings, past and future. World frame, m/s.
 
     `change` is the accelerometer's change of velocity from each row to the next. `from_feet` (row,

@@ -94,6 +94,7 @@ def _trace(record: PushRecord, stride: int) -> dict[str, Any]:
 
 def _curves(analysis: Analysis) -> dict[str, Any]:
     timing = analysis.timing
+    events: list[tuple[float, str, str, str]]
     events = [(time, event.kind, event.name, event.message) for time, event in analysis.events]
     events += [(time, "mark", "", text) for time, text in analysis.marks]
     events.sort(key=lambda event: event[1] not in ("trip", "warning", "mark"))

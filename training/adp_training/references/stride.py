@@ -60,7 +60,7 @@ class StrideSolver:
         self._time = DT * np.arange(knots + 1)
         self._turn = [_yaw_matrix(command[2] * t) for t in self._time]
         # Where the body would be if it followed the command exactly.
-        self._path = [ca.DM([0, 0, body.height])]
+        self._path = [ca.MX(ca.DM([0, 0, body.height]))]
         for t in self._time[:-1]:
             ahead = _yaw_matrix(command[2] * (t + DT / 2)) @ ca.vertcat(command[:2], 0)
             self._path.append(self._path[-1] + DT * ahead)
