@@ -3,10 +3,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 extras=$1
+PYTHON=${PYTHON:-python3}
 
 packages=(g++ cyclonedds-dev cyclonedds-tools libosmesa6 libgl1)
 [[ $extras == *dev* ]] && packages+=(chromium iproute2)
-[[ $(command -v "${PYTHON:=python3}") == /usr/bin/* ]] && packages+=(python3-dev python3-venv)
+[[ $(command -v "$PYTHON") == /usr/bin/* ]] && packages+=(python3-dev python3-venv)
 
 if ! command -v apt-get >/dev/null; then
   echo "This setup needs Debian or Ubuntu. Elsewhere: pip install . && adp sim2sim" >&2
