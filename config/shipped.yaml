@@ -1,8 +1,9 @@
 # The recipe of the shipped policy: `adp train --config shipped`. Only what differs from the
 # defaults is here; add `--print-config` to see everything.
 steps: 84e6
-environments: 2048
 ramp: 18e6
+rewards:
+  stall: 0
 pushes:
   pace: 14
 actor:
@@ -11,7 +12,8 @@ actor:
   last_noise: 0.2
 ppo:
   rollout: 16
-  minibatches: 8
+  epochs: 2
+  learning_rate: 1e-3
   gae_lambda: 0.9
   entropy: 0.01
   critic_hidden: [384, 128, 128]

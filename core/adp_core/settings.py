@@ -3,7 +3,7 @@
 import difflib
 import re
 import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -91,6 +91,33 @@ def load_settings(kind: type[S], path: Path | None, overrides: Sequence[str] = (
             source = f"{path}:{_line_of(tree, place)}" if from_file else "command line"
             lines.append(f"{source}: {_explain(kind, problem)}")
         raise AdpError("\n".join(lines)) from None
+
+
+def validated(kind: type[S], layers: Mapping[tuple[str, ...], Any], path: Path) -> S:
+    """Settings from sections of the file `path`, by their places. Later ones overlay earlier ones."""
+    data: dict[str, Any] = {}
+    for layer in layers.values():
+        data = _overlaid(data, layer)
+    try:
+        return kind.model_validate(data)
+    except pydantic.ValidationError as error:
+        problem, tree = error.errors()[0], _read(path)[1]
+        place = max(reversed(layers), key=lambda key: _depth(layers[key], problem["loc"]))
+        line = _line_of(tree, (*place, *problem["loc"]))
+        raise AdpError(f"{path}:{line}: {'.'.join(place)}: {_explain(kind, problem)}") from None
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
+
+
+def _depth(data: Any, place: Sequence[str | int]) -> int:
+    """How many steps towards `place` lie within `data`."""
+    if not (place and isinstance(data, dict) and place[0] in data):
+        return 0
+    return 1 + _depth(data[place[0]], place[1:])
 
 
 def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:

@@ -23,6 +23,16 @@ _policy: Policy
 """In a worker process, the policy that it runs."""
 
 
+def worker_count(wanted: int | None) -> int:
+    """None is every core that this process may use."""
+    if wanted is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return min(len(affinity(0)) if affinity else os.cpu_count() or 1, MAX_WORKERS)
+    if not 1 <= wanted <= MAX_WORKERS:
+        raise AdpError(f"the number of workers must be from 1 to {MAX_WORKERS}, not {wanted}")
+    return wanted
+
+
 class Workers:
     """A context in which `map` runs jobs with one policy. Results never depend on `count`.
 
@@ -30,11 +40,7 @@ class Workers:
     """
 
     def __init__(self, policy: Policy, count: int | None = None, progress: bool = False) -> None:
-        if count is None:
-            affinity = getattr(os, "sched_getaffinity", None)
-            count = min(len(affinity(0)) if affinity else os.cpu_count() or 1, MAX_WORKERS)
-        if not 1 <= count <= MAX_WORKERS:
-            raise AdpError(f"the number of workers must be from 1 to {MAX_WORKERS}, not {count}")
+        count = worker_count(count)
         self.policy, self._progress = policy, progress
         # A fork would inherit the locks of the caller's threads.
         context = multiprocessing.get_context("spawn")
@@ -63,7 +69,11 @@ class Workers:
 def _start(policy: Policy) -> None:
     global _policy
     _policy = policy
-    # Ctrl-C is for the parent to answer, and a parent that is killed must leave no worker behind.
+    stay_with_parent()
+
+
+def stay_with_parent() -> None:
+    """Leave Ctrl-C for the parent process to answer, and end if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

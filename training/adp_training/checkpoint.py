@@ -11,7 +11,7 @@ from adp_core.errors import AdpError
 from adp_training.config import TrainConfig
 from adp_training.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
 
 
@@ -37,7 +37,7 @@ class Checkpoint:
         try:
             content = torch.load(path, map_location="cpu", weights_only=True)
             if content["version"] != FORMAT_VERSION:
-                raise AdpError(f"{path} has format {content['version']}, which needs a newer ADP")
+                raise AdpError(f"{path} has format {content['version']}, not {FORMAT_VERSION}")
             return cls(TrainConfig(**content["config"]), content["state"], content["commit"])
         except (
             pickle.UnpicklingError,

@@ -1,5 +1,6 @@
 """Everything that a training run can be told. `adp train --print-config` lists it all."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ from adp_core.errors import AdpError
 from adp_core.g1 import CONTROL_PERIOD, JOINT_NAMES
 from adp_core.motors import variant_of
 from adp_core.settings import Settings
+from adp_training.priors import prior_kinds
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -31,7 +33,7 @@ SignedRange = Annotated[tuple[float, float], AfterValidator(_around_zero)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Discount = Annotated[float, Field(gt=0, lt=1)]
 Widths = Annotated[
-    tuple[Annotated[int, Field(ge=2, le=4096, multiple_of=2)], ...],
+    tuple[Annotated[int, Field(ge=32, le=4096, multiple_of=32)], ...],
     Field(min_length=1, max_length=8),
 ]
 
@@ -130,7 +132,7 @@ class Rewards(Settings):
     yaw_rate_mean: float = 0.5
     stride: float = 0.7
     rest: float = 0.7
-    stall: float = 0.0
+    stall: float = -1.0
     posture: float = -0.15
     upright: float = -3.0
     crouch: float = -5.0
@@ -164,11 +166,32 @@ class Stage(Settings):
         return self
 
 
-class Prior(Settings):
-    kind: Literal["adp", "none"] = "adp"
+def _one_of(name: str, valid: Sequence[str]) -> str:
+    if name not in valid:
+        raise ValueError(f"expected one of {', '.join(valid)}")
+    return name
+
+
+def _known_kind(kind: str) -> str:
+    return _one_of(kind, [*prior_kinds(), "none"])
+
+
+def _known_feature(name: str) -> str:
+    from adp_training.features import feature_names  # Needs torch.
+
+    return _one_of(name, feature_names())
+
+
+class PriorSettings(Settings):
+    kind: Annotated[str, AfterValidator(_known_kind)] = "adp"
+    """The name of a file in `priors/`, or none."""
+    features: tuple[Annotated[str, AfterValidator(_known_feature)], ...] = ()
+    """Names of functions in `features/`. By default the kind's own."""
     references: Path | None = None
     """A file from `adp reference`. By default the run solves its own."""
     weight: NonNegative = 1.5
+    tolerance: Positive = 0.7
+    """For `pointwise`: the RMS distance from the references at which the reward is 1 / e."""
     loss: Literal["least_squares", "cross_entropy"] = "least_squares"
     window: Annotated[int, Field(ge=1, le=64)] = 8
     gradient_penalty: NonNegative = 20.0
@@ -180,7 +203,7 @@ class Prior(Settings):
 
 
 class Actor(Settings):
-    hidden: Widths = (256, 128, 128)
+    hidden: Widths = (256, 128)
     traces: Annotated[tuple[Annotated[float, Field(ge=0, lt=1)], ...], Field(max_length=16)] = (
         0.5,
         0.85,
@@ -188,16 +211,16 @@ class Actor(Settings):
     """The actor remembers running averages of the past, which keep these shares in each step."""
     noise: Positive = 0.8
     """Initial and largest standard deviation of exploration."""
-    last_noise: Annotated[float, Field(ge=0.05)] = 0.8
+    last_noise: Annotated[float, Field(ge=0.05)] = 0.3
     """That bound falls to this while annealing, which shows the policy how it will act alone."""
 
 
 class Ppo(Settings):
-    rollout: Annotated[int, Field(ge=1, le=1000)] = 12
+    rollout: Annotated[int, Field(ge=1, le=1000)] = 8
     """Control steps between updates."""
-    epochs: Annotated[int, Field(ge=1, le=100)] = 2
-    minibatches: Annotated[int, Field(ge=1, le=1000)] = 6
-    critic_hidden: Widths = (256, 128, 128)
+    epochs: Annotated[int, Field(ge=1, le=100)] = 1
+    minibatches: Annotated[int, Field(ge=1, le=1000)] = 8
+    critic_hidden: Widths = (128, 128)
     discount: tuple[Discount, Discount] = (0.97, 0.985)
     """At first and after the ramp. A short horizon learns to walk sooner; a recovery takes 2 s."""
     gae_lambda: Share = 0.85
@@ -205,7 +228,7 @@ class Ppo(Settings):
     entropy: NonNegative = 0.012
     target_kl: Positive = 0.025
     """The actor's learning rate adapts to it."""
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 2.5e-3
     """The critic's, and the actor's at most."""
     velocity_loss: NonNegative = 0.5
     """Weight of a side task: the actor estimates its centre of mass's velocity."""
@@ -215,9 +238,9 @@ class Ppo(Settings):
 
 class TrainConfig(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    steps: Annotated[int, Field(ge=1)] = 15_000_000
+    steps: Annotated[int, Field(ge=1)] = 20_000_000
     """Control steps, over all environments."""
-    environments: Annotated[int, Field(ge=1, le=131072)] = 1024
+    environments: Annotated[int, Field(ge=1, le=131072)] = 2048
     engine: Literal["native", "mujoco"] = "native"
     threads: Annotated[int, Field(ge=0, le=1024)] = 0
     """0 takes every core."""
@@ -229,7 +252,9 @@ class TrainConfig(Settings):
     rewards: Rewards = Rewards()
     stages: Annotated[tuple[Stage, ...], Field(max_length=32)] = ()
     """Later changes to `rewards`, applied in this order."""
-    prior: Prior = Prior()
+    prior: PriorSettings = PriorSettings()
+    second_prior: PriorSettings = PriorSettings(kind="none")
+    """Its reward is added. It shares the first one's references."""
     actor: Actor = Actor()
     ppo: Ppo = Ppo()
 
@@ -237,8 +262,16 @@ class TrainConfig(Settings):
     def steps_per_iteration(self) -> int:
         return self.environments * self.ppo.rollout
 
+    @property
+    def priors(self) -> dict[str, PriorSettings]:
+        """Those that are in use, by key."""
+        both = {"prior": self.prior, "second_prior": self.second_prior}
+        return {key: prior for key, prior in both.items() if prior.kind != "none"}
+
     @model_validator(mode="after")
     def _check(self) -> "TrainConfig":
+        if self.second_prior.references:
+            raise ValueError("both priors use prior.references; leave out second_prior.references")
         if self.steps_per_iteration % self.ppo.minibatches or self.steps_per_iteration < 2:
             raise ValueError("ppo.minibatches must divide environments x ppo.rollout")
         return self

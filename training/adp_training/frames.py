@@ -11,6 +11,12 @@ def heading_of(quaternion: Tensor) -> Tensor:
     return forward * (forward.square().sum(0) + 1e-12).rsqrt()
 
 
+def up_of(quaternion: Tensor) -> Tensor:
+    """The outer frame's z axis in the frame of the body whose attitude is w x y z."""
+    w, x, y, z = quaternion
+    return torch.stack([x * z - w * y, y * z + w * x, 0.5 - x * x - y * y]).mul_(2)
+
+
 def into_heading(vectors: Tensor, heading: Tensor) -> Tensor:
     """Turn `vectors` (..., 3, environments) from the floor's frame into the heading frame."""
     x, y, z = vectors.unbind(-2)

@@ -6,11 +6,13 @@ from adp_core.policy import Policy
 from adp_export.from_torch import export_module
 from adp_training.checkpoint import Checkpoint
 from adp_training.learning.actor import Actor
+from adp_training.learning.network import Frozen
 
 
 def actor_of(checkpoint: Checkpoint) -> Actor:
     actor, weights = Actor(checkpoint.config), checkpoint.state["ppo"]["weights"]
     actor.load_state_dict({name: weights[f"actor.{name}"] for name in actor.state_dict()})
+    actor.network = Frozen(actor.network)  # type: ignore[assignment]
     return actor
 
 

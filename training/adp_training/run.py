@@ -1,7 +1,6 @@
 """A training run in a folder: checkpoints, curves, and resuming."""
 
 import fcntl
-import os
 import subprocess
 import time
 from pathlib import Path
@@ -12,6 +11,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from adp_core.errors import AdpError
+from adp_experiments.workers import worker_count
 from adp_training.checkpoint import FILE_NAME, Checkpoint
 from adp_training.config import TrainConfig
 from adp_training.references.store import ReferenceSet
@@ -19,16 +19,16 @@ from adp_training.trainer import Trainer
 
 CHECKPOINT_SECONDS = 20
 _REPORT_ITERATIONS = 20
-_MAY_CHANGE = {"steps", "threads"}
+_MAY_CHANGE: Any = {"steps": True, "threads": True, "prior": {"references"}}
+"""A run that resumes reads its own copy of the references."""
 
 
 def use_threads(threads: int) -> None:
     """0 takes every core that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    torch.set_num_threads(threads or cores or 1)
+    torch.set_num_threads(threads or worker_count(None))
 
 
-def train(config: TrainConfig, folder: Path) -> dict[str, float]:
+def train(config: TrainConfig, folder: Path, progress: bool = True) -> dict[str, float]:
     """Train until `config.steps`, from any checkpoint in `folder`. Returns the last figures."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
@@ -43,15 +43,16 @@ def train(config: TrainConfig, folder: Path) -> dict[str, float]:
         trainer = Trainer(config, _references(config, folder, resuming=saved is not None))
         if saved:
             trainer.restore(saved.state)
-        return _loop(trainer, folder)
+        return _loop(trainer, folder, progress)
 
 
-def _loop(trainer: Trainer, folder: Path) -> dict[str, float]:
+def _loop(trainer: Trainer, folder: Path, progress: bool) -> dict[str, float]:
     config, commit = trainer.config, _commit()
     figures: dict[str, float] = {}
     began = saved_at = time.monotonic()
     first = trainer.steps
-    bar = tqdm(total=config.steps, initial=first, unit="step", unit_scale=True, disable=None)
+    hidden = None if progress else True
+    bar = tqdm(total=config.steps, initial=first, unit="step", unit_scale=True, disable=hidden)
     with bar, SummaryWriter(str(folder), purge_step=first + 1) as curves:
         while trainer.steps < config.steps:
             for _ in range(_REPORT_ITERATIONS):
@@ -72,7 +73,7 @@ def _loop(trainer: Trainer, folder: Path) -> dict[str, float]:
 
 def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceSet | None:
     """The run keeps a copy, so that it resumes on the same ones."""
-    if config.prior.kind == "none":
+    if not config.priors:
         return None
     copy = folder / "references.npz"
     if resuming and copy.exists():

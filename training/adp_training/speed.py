@@ -76,7 +76,7 @@ class _Walker:
 def measure(config: TrainConfig, rounds: int) -> dict[str, Speed]:
     """The median iteration of each engine. They take turns, to share any disturbance."""
     use_threads(config.threads)
-    references = generate_references(config.commands) if config.prior.kind == "adp" else None
+    references = generate_references(config.commands) if config.priors else None
     policy = Policy.load()
     walkers = {
         engine: _Walker(config.model_copy(update={"engine": engine}), references, policy)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from adp_core.errors import AdpError
 from adp_core.g1 import CONTROL_PERIOD
@@ -13,8 +14,9 @@ from adp_training.engines.mujoco_batch import MujocoEngine
 from adp_training.engines.native import NativeEngine
 from adp_training.engines.table import Table
 from adp_training.learning.ppo import Ppo
-from adp_training.learning.prior import DynamicsPrior
+from adp_training.priors import prior_class
 from adp_training.references.store import ReferenceSet
+from adp_training.snapshot import Snapshot
 from adp_training.task.chance import Chance
 from adp_training.task.pushes import SECTORS
 from adp_training.task.walking import WalkingTask
@@ -32,8 +34,16 @@ class Trainer:
         self._chance = chance = Chance(config.seed, config.environments)
         self.task = WalkingTask(config, engine, chance)
         self.ppo = Ppo(config, self.task.privileged_mirror, chance)
-        self.prior = DynamicsPrior(config, references, chance) if references else None
-        self._learners = {"ppo": self.ppo} | ({"prior": self.prior} if self.prior else {})
+        self.priors = {
+            key: prior_class(settings.kind)(settings, references, chance)
+            for key, settings in config.priors.items()
+            if references
+        }
+        self._learners: dict[str, Any] = {"ppo": self.ppo, **self.priors}
+        self._prior_rewards = chance.zeros(len(self.priors))
+        """Of the latest step."""
+        self._prior_weights = torch.tensor([p.settings.weight for p in self.priors.values()])
+        self._prior_sums = torch.zeros(len(self.priors))
         self._reported_at = 0
 
     def iterate(self) -> None:
@@ -53,20 +63,21 @@ class Trainer:
 
     def _learn(self) -> None:
         """Collect one rollout and learn from it."""
-        task, ppo, prior, rollout = self.task, self.ppo, self.prior, self.ppo.rollout
+        task, ppo, rollout = self.task, self.ppo, self.ppo.rollout
         with torch.no_grad():
-            ppo.begin_rollout()
             for step in range(len(rollout.reward)):
-                ppo.record(step, task.inputs, task.privileged)
-                rollout.reward[step], fell, features = task.step(ppo.act(step))
-                rollout.fell[step] = fell
-                if prior:
-                    prior.record(step, features, fell)
+                action = ppo.act(step, task.inputs, task.privileged)
+                reward, rollout.fell[step] = task.step(action, self._ask_priors)
+                rollout.reward[step] = reward + self._prior_weights @ self._prior_rewards
             ppo.record(len(rollout.reward), task.inputs, task.privileged)
-        if prior:
-            rollout.reward += prior.rewards() * (1 - rollout.fell)
+        for prior in self.priors.values():
             prior.update()
         ppo.update()
+
+    def _ask_priors(self, snapshot: Snapshot, fell: Tensor) -> None:
+        for row, prior in zip(self._prior_rewards, self.priors.values(), strict=True):
+            torch.mul(prior.reward(snapshot, fell), ~fell, out=row)
+        self._prior_sums += self._prior_rewards.sum(1)
 
     def report(self) -> dict[str, float]:
         """Figures for the curves, over the steps since the last report."""
@@ -75,10 +86,10 @@ class Trainer:
         names = [f"reward/{name}" for name in task.reward_names]
         figures = dict(zip(names, (task.reward_sums / steps).tolist(), strict=True))
         names = ["ppo/divergence", "ppo/value_error", "ppo/velocity_error"]
-        figures |= dict(zip(names, ppo.losses.tolist(), strict=True))
-        if self.prior:
-            names = ["prior/reference_score", "prior/policy_score", "prior/reward"]
-            figures |= dict(zip(names, self.prior.scores.tolist(), strict=True))
+        figures |= dict(zip(names, ppo.losses, strict=True))
+        for (key, prior), total in zip(self.priors.items(), self._prior_sums.tolist(), strict=True):
+            own = prior.figures | {"reward": total / steps}
+            figures |= {f"{key}/{name}": value for name, value in own.items()}
         impulses, forces = task.pushes.levels.view(2, SECTORS).tolist()
         figures |= {f"push/{180 * i // (SECTORS - 1)}_deg": v for i, v in enumerate(impulses)}
         figures |= {
@@ -91,6 +102,7 @@ class Trainer:
         }
         task.reward_sums.zero_()
         task.falls.zero_()
+        self._prior_sums.zero_()
         if not all(map(math.isfinite, figures.values())):
             raise AdpError("training has diverged; the last checkpoint is kept. Lower the rates")
         return figures

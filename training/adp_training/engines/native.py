@@ -3,14 +3,16 @@
 import ctypes
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 
+from adp_training.compiler import compiled
 from adp_training.engines.base import TIMESTEP, Engine, training_spec
-from adp_training.engines.compiler import compiled_engine
 from adp_training.engines.robot_header import robot_header
 from adp_training.engines.table import Table
 
+_SOURCE = Path(__file__).parent / "cpp" / "engine.cpp"
 _SCALARS = {
     torch.float32: ["-DADP_SCALAR=float"],
     torch.float64: ["-DADP_SCALAR=double", "-DADP_LANES=1"],
@@ -24,7 +26,7 @@ class NativeEngine(Engine):
         model = training_spec(variant).compile()
         super().__init__(model, variant, table)
         flags = [*_SCALARS[table.data.dtype], *compiler_flags]
-        library = ctypes.CDLL(str(compiled_engine(robot_header(model), flags)))
+        library = ctypes.CDLL(str(compiled(_SOURCE, {"robot.hpp": robot_header(model)}, flags)))
         self.lanes: int = library.adp_lanes()
         self._step = library.adp_step
         self._step.restype = None

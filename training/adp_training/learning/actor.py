@@ -26,9 +26,9 @@ class Actor(nn.Module):
         self.log_noise = nn.Parameter(torch.full((self.size,), math.log(config.actor.noise)))
         self.register_buffer("_other_side", torch.tensor(actions.index), persistent=False)
 
-    def log_deviation(self) -> Tensor:
-        """Of exploration; the same on both sides."""
-        return (self.log_noise + self.log_noise.index_select(0, self._other_side)) / 2
+    def both_sides(self, values: Tensor) -> Tensor:
+        """For each action, the mean of its value and its mirror's: exploration is symmetric."""
+        return (values + values.index_select(0, self._other_side)) / 2
 
     def forward(
         self,

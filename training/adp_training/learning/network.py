@@ -1,6 +1,7 @@
-"""A multilayer perceptron that is exactly left-right symmetric, and quick to train on a CPU."""
+"""A multilayer perceptron that is exactly left-right symmetric."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import torch
@@ -9,63 +10,83 @@ from torch.nn import functional
 
 from adp_training.symmetry import Mirror, signs
 
+_INPUT_PADDING, _PADDING = 4, 16
+"""The compiled passes need halves that are multiples of these."""
+
 
 def compute_dtype() -> torch.dtype:
     """bfloat16 where the processor multiplies it natively, else float32."""
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
+def parity_basis(mirror: Mirror, padding: int) -> Tensor:
+    """Orthonormal vectors (2 x half x components) that a reflection keeps, then that it negates.
+
+    Zero vectors bring both halves to the same multiple of `padding`.
+    """
+    halves: list[list[Tensor]] = [[], []]
+    unit = torch.eye(len(mirror))
+    for own, (other, sign) in enumerate(zip(mirror.index, mirror.sign, strict=True)):
+        for half, parity in zip(halves, (1, -1), strict=True):
+            vector = unit[own] + parity * sign * unit[other]
+            if own <= other and vector.any():
+                half.append(vector / vector.norm())
+    size = math.ceil(max(map(len, halves)) / padding) * padding
+    nothing = torch.zeros(len(mirror))
+    return torch.stack([torch.stack(half + [nothing] * (size - len(half))) for half in halves])
+
+
 class Network(nn.Module):
     """Mirrored inputs give mirrored outputs, so every sample teaches both sides at no cost.
 
-    A reflection swaps the two halves of each hidden layer. The weights start unchanged by it, and
-    stay so because their gradient is made so. They are one vector, which makes that, the cast to
-    bfloat16, clipping and the optimiser's step one operation each.
+    A reflection swaps the two halves of each hidden layer. Such a layer maps what a reflection
+    keeps (even) and what it negates (odd) separately, so it has two matrices of a quarter of the
+    size, and only the even half has a bias. All weights are one vector.
     """
-
-    _image: Tensor
-    _image_sign: Tensor
 
     def __init__(self, inputs: Mirror, hidden: Sequence[int], outputs: Mirror, gain: float) -> None:
         """`gain` scales the last layer's first weights."""
         super().__init__()
-        mirrors = [inputs, *(signs(*[1] * (width // 2)).pair() for width in hidden), outputs]
-        self._shapes: list[tuple[int, ...]] = []
-        values: list[Tensor] = []
-        images, image_signs = [], []
-        for source, target in itertools.pairwise(mirrors):
-            row, row_sign = torch.tensor(target.index), torch.tensor(target.sign).float()
-            spread = (gain if target is outputs else 1.8) / len(source) ** 0.5
-            weight = spread * torch.randn(len(target), len(source))
-            weight_image = row[:, None] * len(source) + torch.tensor(source.index)
-            for value, image, sign in (
-                (weight, weight_image, row_sign[:, None] * torch.tensor(source.sign)),
-                (torch.zeros(len(target)), row, row_sign),
-            ):
-                self._shapes.append(tuple(value.shape))
-                images.append(image.flatten() + sum(map(len, values)))
-                image_signs.append(sign.flatten())
-                values.append(value.flatten())
-        self._sizes = [len(value) for value in values]
-        self.register_buffer("_image", torch.cat(images), persistent=False)
-        self.register_buffer("_image_sign", torch.cat(image_signs), persistent=False)
-        self.weights = nn.Parameter(self.symmetric(torch.cat(values)))
-
-    def symmetric(self, weights: Tensor) -> Tensor:
-        """The part of `weights` that a reflection leaves unchanged."""
-        return torch.addcmul(weights, weights.index_select(0, self._image), self._image_sign) / 2
-
-    def layers(self, dtype: torch.dtype) -> list[Tensor]:
-        return self.split(self.weights.to(dtype))
+        later = [*(signs(*[1] * (width // 2)).pair() for width in hidden), outputs]
+        self.bases = [parity_basis(inputs, _INPUT_PADDING)]
+        self.bases += [parity_basis(mirror, _PADDING) for mirror in later]
+        values = []
+        for source, target in itertools.pairwise(self.bases):
+            spread = (gain if target is self.bases[-1] else 1.8) / source.shape[2] ** 0.5
+            shape = source.shape[1], target.shape[1]
+            values += [spread * torch.randn(2, *shape), torch.zeros(shape[1])]
+        self._shapes = [value.shape for value in values]
+        self._sizes = [value.numel() for value in values]
+        self.weights = nn.Parameter(torch.cat([value.flatten() for value in values]))
 
     def split(self, flat: Tensor) -> list[Tensor]:
-        """Views of a vector like the weights: each layer's matrix and bias in turn."""
+        """Views of a vector like the weights: each layer's matrices (2 x in x out), then bias."""
         parts = flat.split(self._sizes)
         return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
+    def layers(self) -> list[Tensor]:
+        """The same network as ordinary layers: each one's matrix (out x in) and bias in turn."""
+        parts, layers = self.split(self.weights), []
+        for (source, target), matrices, bias in zip(
+            itertools.pairwise(self.bases), parts[::2], parts[1::2], strict=True
+        ):
+            layers += [(target.mT @ matrices.mT @ source).sum(0), bias @ target[0]]
+        return layers
+
     def forward(self, inputs: Tensor) -> Tensor:
         """Samples x inputs to samples x outputs, computed in the precision of `inputs`."""
-        return evaluate(self.layers(inputs.dtype), inputs)
+        return evaluate([layer.to(inputs.dtype) for layer in self.layers()], inputs)
+
+
+class Frozen(nn.Module):
+    """A network's ordinary layers as constants, which is how a policy file holds them."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.layers = nn.ParameterList(layer.detach() for layer in network.layers())
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return evaluate(list(self.layers), inputs)
 
 
 def evaluate(layers: Sequence[Tensor], values: Tensor) -> Tensor:

@@ -14,28 +14,28 @@ _MOMENTUM, _SQUARES, _COVARIANCES = 0.9, 0.98, 0.97
 
 
 class _Bases(nn.Module):
-    """The covariances of one matrix's gradient, by rows and by columns, and their eigenvectors."""
+    """The covariances of a layer's gradients, by rows and by columns, and their eigenvectors."""
 
     row_covariance: Tensor
     column_covariance: Tensor
     rows: Tensor
     columns: Tensor
 
-    def __init__(self, height: int, width: int, dtype: torch.dtype) -> None:
+    def __init__(self, height: int, width: int) -> None:
         super().__init__()
         for name, size in ("row", height), ("column", width):
-            self.register_buffer(f"{name}_covariance", torch.zeros(size, size))
-            self.register_buffer(f"{name}s", torch.eye(size, dtype=dtype))
+            self.register_buffer(f"{name}_covariance", torch.zeros(2, size, size))
+            self.register_buffer(f"{name}s", torch.eye(size).repeat(2, 1, 1))
 
-    def observe(self, gradient: Tensor) -> None:
-        self.row_covariance.addmm_(gradient, gradient.T, beta=_COVARIANCES)
-        self.column_covariance.addmm_(gradient.T, gradient, beta=_COVARIANCES)
+    def observe(self, gradients: Tensor) -> None:
+        self.row_covariance.baddbmm_(gradients, gradients.mT, beta=_COVARIANCES)
+        self.column_covariance.baddbmm_(gradients.mT, gradients, beta=_COVARIANCES)
 
-    def rotate(self, matrix: Tensor) -> None:
-        matrix.copy_(self.rows.T @ matrix.to(self.rows.dtype) @ self.columns)
+    def rotate(self, matrices: Tensor) -> None:
+        torch.bmm(self.rows.mT.bmm(matrices), self.columns, out=matrices)
 
-    def rotate_back(self, matrix: Tensor) -> None:
-        matrix.copy_(self.rows @ matrix.to(self.rows.dtype) @ self.columns.T)
+    def rotate_back(self, matrices: Tensor) -> None:
+        torch.bmm(self.rows.bmm(matrices), self.columns.mT, out=matrices)
 
     def refresh(self) -> None:
         self.rows.copy_(torch.linalg.eigh(self.row_covariance.double())[1])
@@ -50,46 +50,38 @@ class Soap(nn.Module):
     fading: Tensor
     """How much of the initial zeros is left in the two averages."""
 
-    def __init__(self, network: Network, dtype: torch.dtype) -> None:
-        """Rotations are done in `dtype`."""
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        matrices = network.split(network.weights)[::2]
-        self.bases = nn.ModuleList(
-            _Bases(len(matrix), matrix.shape[1], dtype) for matrix in matrices
-        )
-        self.register_buffer("momentum", torch.zeros_like(network.weights.data))
-        self.register_buffer("squares", torch.zeros_like(network.weights.data))
+        self._weights = network.weights.data
+        self._work = torch.zeros_like(self._weights)
+        self._layers = [(_Bases(*m.shape[1:]), m) for m in network.split(self._work)[::2]]
+        """Each layer's bases, and its matrices within `_work`."""
+        self.bases = nn.ModuleList(bases for bases, _ in self._layers)
+        self.register_buffer("momentum", torch.zeros_like(self._weights))
+        self.register_buffer("squares", torch.zeros_like(self._weights))
         self.register_buffer("fading", torch.ones(2))
 
-    def _matrices(self, network: Network, flat: Tensor) -> list[tuple[_Bases, Tensor]]:
-        return list(zip(self.bases, network.split(flat)[::2], strict=True))  # type: ignore[arg-type]
-
-    @torch.no_grad()
-    def step(self, network: Network, rate: float, observe: bool) -> None:
-        """Follow the network's gradient, made symmetric and at most 1 long, and clear it.
-
-        With `observe`, the gradient also counts towards the next bases.
-        """
-        assert network.weights.grad is not None
-        gradient, network.weights.grad = network.symmetric(network.weights.grad), None
-        gradient /= gradient.norm().clamp_(min=1)
-        for bases, matrix in self._matrices(network, gradient):
+    def step(self, gradient: Tensor, rate: float, observe: bool) -> None:
+        """Follow `gradient`, made at most 1 long. With `observe`, it counts for the next bases."""
+        work = torch.div(gradient, gradient.norm().clamp_(min=1), out=self._work)
+        for bases, matrices in self._layers:
             if observe:
-                bases.observe(matrix)
-            bases.rotate(matrix)
-        self.momentum.lerp_(gradient, 1 - _MOMENTUM)
-        self.squares.lerp_(gradient.square_(), 1 - _SQUARES)
-        kept = 1 - self.fading[0].mul_(_MOMENTUM), 1 - self.fading[1].mul_(_SQUARES)
+                bases.observe(matrices)
+            bases.rotate(matrices)
+        self.momentum.lerp_(work, 1 - _MOMENTUM)
+        self.squares.lerp_(work.square_(), 1 - _SQUARES)
+        kept = 1 - self.fading[0].mul_(_MOMENTUM).item(), 1 - self.fading[1].mul_(_SQUARES).item()
         # The bound covers the steps after a refresh, when `squares` still fits the old bases.
-        change = (self.momentum / self.squares.sqrt().add_(1e-9)).clamp_(-2, 2)
-        for bases, matrix in self._matrices(network, change):
-            bases.rotate_back(matrix)
-        network.weights.addcmul_(network.symmetric(change), -rate * kept[1].sqrt() / kept[0])
+        torch.add(self.squares, 1e-18, out=work).rsqrt_().mul_(self.momentum).clamp_(-2, 2)
+        for bases, matrices in self._layers:
+            bases.rotate_back(matrices)
+        self._weights.add_(work, alpha=-rate * kept[1] ** 0.5 / kept[0])
 
-    @torch.no_grad()
-    def refresh(self, network: Network) -> None:
+    def refresh(self) -> None:
         """Bring the bases up to date. This is the slow part, and is needed only now and then."""
-        for bases, momentum in self._matrices(network, self.momentum):
+        self._work.copy_(self.momentum)
+        for bases, momentum in self._layers:
             bases.rotate_back(momentum)
             bases.refresh()
             bases.rotate(momentum)
+        self.momentum.copy_(self._work)

@@ -22,10 +22,16 @@ class RigidBody:
     """From the plane of symmetry to the middle of a sole, m."""
     half_sole: Array
     """Half of a sole's length and width, m."""
+    sole: Array
+    """The middle of a sole's underside, in its foot's frame, m."""
+
+
+def robot_model() -> pin.Model:
+    return pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
 
 
 def standing_body() -> RigidBody:
-    model = pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
+    model = robot_model()
     data = model.createData()
     pose = np.concatenate([[0, 0, 0, 0, 0, 0, 1], g1.DEFAULT_POSE])
     pin.ccrba(model, data, pose, np.zeros(model.nv))
@@ -40,4 +46,5 @@ def standing_body() -> RigidBody:
         height=float(data.com[0][2] - sole[:, 2].mean() + spheres[0].size[0]),
         half_stance=float(sole[:, 1].mean()),
         half_sole=np.abs(sole - sole.mean(axis=0)).min(axis=0)[:2],
+        sole=foot.actInv(sole.mean(axis=0) - [0, 0, spheres[0].size[0]]),
     )

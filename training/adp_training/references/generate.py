@@ -1,19 +1,19 @@
-"""Solves strides over the whole command range and keeps their dynamics features."""
+"""Solves strides over the whole command range, and poses the robot along them."""
 
 import functools
 import itertools
 
 import numpy as np
 import torch
-from torch import Tensor
 from tqdm import tqdm
 
 from adp_core.g1 import CONTROL_PERIOD, GRAVITY, Array
 from adp_training.config import Commands
-from adp_training.features import dynamics_features
 from adp_training.references.body import standing_body
+from adp_training.references.legs import Legs, Poses
 from adp_training.references.store import ReferenceSet
 from adp_training.references.stride import Stride, StrideSolver, gait_for
+from adp_training.snapshot import Snapshot
 
 _GRID_SPACING = (0.2, 0.25, 0.5)
 """Forward m/s, left m/s and yaw rad/s, at most."""
@@ -32,30 +32,25 @@ def _from_zero(end: float, spacing: float) -> Array:
     return np.linspace(0, end, 1 + int(np.ceil(abs(end) / spacing - 1e-9)))
 
 
-def stride_features(stride: Stride, mass: float) -> Tensor:
-    """Features x knots. As in a rollout, a force goes with the state that it led to."""
-    yaw = torch.tensor(stride.yaw[1:])
-    return dynamics_features(
-        heading=torch.stack([yaw.cos(), yaw.sin()]),
-        com_velocity=torch.tensor(stride.velocity[:, 1:]),
-        yaw_rate=torch.tensor(stride.yaw_rate[1:]),
-        momentum=torch.tensor(stride.momentum[:, 1:]),
-        momentum_rate=torch.tensor(np.diff(stride.momentum) / CONTROL_PERIOD),
-        foot_force=torch.tensor(stride.force),
-        weight=mass * GRAVITY,
-        command=torch.tensor(stride.command)[:, None].expand(3, len(yaw)),
-    )
+def stride_snapshot(stride: Stride, poses: Poses, mass: float) -> Snapshot:
+    """A sample for each knot. As in a rollout, a force goes with the state that it led to."""
+    fields = {
+        "command": np.repeat(stride.command[:, None], stride.force.shape[2], axis=1),
+        "com_vel": stride.velocity[:, 1:],
+        "momentum": stride.momentum[:, 1:],
+        "momentum_rate": np.diff(stride.momentum) / CONTROL_PERIOD,
+        "foot_load": stride.force / (mass * GRAVITY),
+        "base_vel": np.diff(poses.base_pos) / CONTROL_PERIOD,
+        "base_spin": stride.spin[:, 1:],
+        "joint_vel": np.diff(poses.joint_pos) / CONTROL_PERIOD,
+    } | {name: values[..., 1:] for name, values in vars(poses).items()}
+    return Snapshot(**{name: torch.tensor(values).float() for name, values in fields.items()})
 
 
 def generate_references(commands: Commands) -> ReferenceSet:
-    body, grid = standing_body(), command_grid(commands)
-    solver = functools.cache(functools.partial(StrideSolver, body))
-    clips = [
-        stride_features(solver(*gait_for(command)).solve(command), body.mass).T.numpy()
-        for command in tqdm(grid, desc="references", unit="stride", disable=None)
-    ]
-    return ReferenceSet(
-        commands=grid.astype(np.float32),
-        lengths=np.array([len(clip) for clip in clips]),
-        features=np.concatenate(clips).astype(np.float32),
-    )
+    body, clips = standing_body(), []
+    solver, legs = functools.cache(functools.partial(StrideSolver, body)), Legs(body)
+    for command in tqdm(command_grid(commands), desc="references", unit="stride", disable=None):
+        stride = solver(*gait_for(command)).solve(command)
+        clips.append(stride_snapshot(stride, legs.follow(stride), body.mass).rows().T.numpy())
+    return ReferenceSet(np.array([len(clip) for clip in clips]), np.concatenate(clips))

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from adp_core.errors import AdpError
-from adp_training.features import NUM_FEATURES
 from adp_training.files import replacing
+from adp_training.snapshot import SNAPSHOT_SIZE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 256 * 2**20
 
 
@@ -19,12 +19,10 @@ MAX_BYTES = 256 * 2**20
 class ReferenceSet:
     """Periodic clips at the control rate."""
 
-    commands: np.ndarray
-    """Clips x 3."""
     lengths: np.ndarray
     """Frames in each clip."""
-    features: np.ndarray
-    """Frames x 22, clip after clip."""
+    frames: np.ndarray
+    """A row for each, clip after clip, with the fields of a `Snapshot`."""
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:
@@ -37,7 +35,7 @@ class ReferenceSet:
                 if sum(entry.file_size for entry in packed.infolist()) > MAX_BYTES:
                     raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
                 if archive["version"] != FORMAT_VERSION:
-                    raise ValueError(f"its format {archive['version']} needs a newer ADP")
+                    raise ValueError(f"its format is {archive['version']}, not {FORMAT_VERSION}")
                 found = cls(*(archive[field.name] for field in fields(cls)))
             found._check()
         except (OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
@@ -47,7 +45,7 @@ class ReferenceSet:
     def check_covers(self, ranges: Sequence[tuple[float, float]], path: Path) -> None:
         """Refuse to train on commands (forward, left, yaw) that lie beyond the clips'."""
         for name, (low, high), held in zip(
-            ("forward", "left", "yaw"), ranges, self.commands.T, strict=True
+            ("forward", "left", "yaw"), ranges, self.frames.T[:3], strict=True
         ):
             if low < held.min() - 1e-6 or high > held.max() + 1e-6:
                 raise AdpError(
@@ -56,8 +54,9 @@ class ReferenceSet:
                 )
 
     def _check(self) -> None:
-        shapes = (len(self.lengths), 3), (self.lengths.sum(), NUM_FEATURES)
-        if (self.commands.shape, self.features.shape) != shapes or self.lengths.min() < 1:
+        kinds = self.lengths.dtype, self.lengths.ndim, self.frames.dtype, self.frames.shape
+        expected = np.int64, 1, np.float32, (self.lengths.sum(), SNAPSHOT_SIZE)
+        if kinds != expected or self.lengths.min() < 1:
             raise ValueError("its arrays do not fit together")
-        if not (np.isfinite(self.features).all() and np.isfinite(self.commands).all()):
+        if not np.isfinite(self.frames).all():
             raise ValueError("it holds a non-finite number")

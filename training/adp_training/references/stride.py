@@ -31,12 +31,18 @@ class Stride:
     velocity: Array
     momentum: Array
     """Angular, about the centre of mass."""
-    yaw: Array
-    yaw_rate: Array
+    attitude: Array
+    """Roll, pitch and yaw."""
+    spin: Array
+    """In the heading frame."""
     force: Array
     """2 feet x 3 x knots."""
     contact_point: Array
     """Each foot's centre of pressure, shaped like `force`."""
+    footholds: Array
+    """2 feet x 4 strides x 3: a sole's x, y and yaw, from the stride before this one onwards."""
+    stance: int
+    """The knots for which a foot stands. The left one lands at the first knot."""
 
 
 def gait_for(command: Array) -> tuple[int, int]:
@@ -69,7 +75,7 @@ class StrideSolver:
         offset, velocity, attitude, momentum = (opti.variable(3, knots + 1) for _ in range(4))
         position = offset + ca.horzcat(*self._path)
         feet = [self._add_foot(opti, side) for side in range(2)]
-        forces, points, costs = zip(*feet, strict=True)
+        forces, points, holds, costs = zip(*feet, strict=True)
         mobility = np.linalg.inv(body.inertia)
         spin = ca.horzcat(*(mobility @ r.T @ momentum[:, k] for k, r in enumerate(self._turn)))
         spin_error = spin - ca.repmat(ca.vertcat(0, 0, command[2]), 1, knots + 1)
@@ -78,7 +84,7 @@ class StrideSolver:
         for k in range(knots):
             acceleration = sum(f[:, k] for f in forces) / body.mass - ca.DM([0, 0, GRAVITY])
             middle = (position[:, k] + position[:, k + 1]) / 2
-            moment = sum(ca.cross(p[:, k] - middle, f[:, k]) for f, p, _ in feet)
+            moment = sum(ca.cross(p[:, k] - middle, f[:, k]) for f, p, *_ in feet)
             opti.subject_to(velocity[:, k + 1] == velocity[:, k] + DT * acceleration)
             opti.subject_to(
                 middle == position[:, k] + DT / 4 * (velocity[:, k] + velocity[:, k + 1])
@@ -101,11 +107,11 @@ class StrideSolver:
         }
         opti.solver("ipopt", {"expand": True, "print_time": False}, quiet)
         self._opti = opti
-        yaw = attitude[2, :] + command[2] * ca.DM(self._time).T
-        self._outputs = [position, velocity, momentum, yaw, spin[2, :], *forces, *points]
+        angles = attitude + ca.vertcat(0, 0, command[2]) @ ca.DM(self._time).T
+        self._outputs = [position, velocity, momentum, angles, spin, *holds, *forces, *points]
 
-    def _add_foot(self, opti: ca.Opti, side: int) -> tuple[ca.MX, ca.MX, ca.MX]:
-        """The foot's force and centre of pressure at each knot, and what they cost."""
+    def _add_foot(self, opti: ca.Opti, side: int) -> tuple[ca.MX, ca.MX, ca.MX, ca.MX]:
+        """The foot's force and centre of pressure at each knot, its footholds, and their cost."""
         body, knots, stance = self._body, self._knots, self._stance
         landing = side * knots // 2
         midway = min(landing + stance // 2, knots)
@@ -133,10 +139,18 @@ class StrideSolver:
             k = (landing + i) % knots
             force[:, k], point[:, k] = push, place
 
+        travel = self._path[knots] - self._path[0]
+        hold = self._path[midway] + self._turn[midway] @ ca.vertcat(beside, 0) - self._path[0]
+        hold, holds = self._turn[knots].T @ (hold - travel), []
+        for strides in range(-1, 3):
+            holds.append(ca.vertcat(hold[:2], turning * DT * (midway + strides * knots)).T)
+            hold = self._turn[knots] @ hold + travel
+
         lifted = [ca.DM.zeros(3)] if stance < knots else []
         change = ca.diff(ca.horzcat(*lifted, load, *lifted), 1, 1)
         cost = 0.2 * ca.sumsqr(load) + 2 * ca.sumsqr(change)
-        return force, point, cost + 0.05 * ca.sumsqr(pressure) + 200 * ca.sumsqr(shift)
+        cost += 0.05 * ca.sumsqr(pressure) + 200 * ca.sumsqr(shift)
+        return force, point, ca.vertcat(*holds), cost
 
     def solve(self, command: Array) -> Stride:
         self._opti.set_value(self._command, command)
@@ -147,9 +161,10 @@ class StrideSolver:
                 f"no stride follows the command {command.round(2).tolist()}: narrow `commands`"
             ) from None
         values = [np.array(solution.value(ca.densify(output))) for output in self._outputs]
-        position, velocity, momentum, yaw, yaw_rate, *feet = values
+        position, velocity, momentum, attitude, spin, left, right, *feet = values
         force, point = np.reshape(feet, (2, 2, 3, self._knots))
-        return Stride(command, position, velocity, momentum, yaw, yaw_rate, force, point)
+        states = position, velocity, momentum, attitude, spin
+        return Stride(command, *states, force, point, np.stack([left, right]), self._stance)
 
 
 def _yaw_matrix(angle: ca.MX) -> ca.MX:

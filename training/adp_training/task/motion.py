@@ -6,8 +6,9 @@ from torch import Tensor
 from adp_core import g1
 from adp_core.motors import DEFAULT_VARIANT, VARIANTS
 from adp_training.engines.table import Table
-from adp_training.features import CONTACT_SHARE, dynamics_features
+from adp_training.features.dynamics import CONTACT_SHARE
 from adp_training.frames import heading_of, into_body, into_heading
+from adp_training.snapshot import Snapshot
 from adp_training.task.chance import Chance
 from adp_training.task.observation import column
 
@@ -61,28 +62,31 @@ class Motion:
     def observe(self, command: Tensor, action: Tensor, last_momentum: Tensor) -> None:
         """Take in the control step that has just been simulated."""
         table = self.table
-        self.orient()
-        w, x, y, z = table.base_quat
-        up = torch.stack([x * z - w * y, y * z + w * x, 0.5 - x * x - y * y])
-        self.features = dynamics_features(
-            heading=self.heading,
-            com_velocity=table.com_vel,
-            yaw_rate=2 * (up * table.base_spin).sum(0),
+        self.snapshot = snapshot = Snapshot(
+            command=command,
+            com_vel=table.com_vel,
             momentum=table.momentum,
             momentum_rate=(table.momentum - last_momentum) / g1.CONTROL_PERIOD,
-            foot_force=table.foot_force,
-            weight=self.weight,
-            command=command,
+            foot_load=table.foot_force / self.weight,
+            base_pos=table.base_pos,
+            base_quat=table.base_quat,
+            base_vel=table.base_vel,
+            base_spin=table.base_spin,
+            joint_pos=table.joint_pos,
+            joint_vel=table.joint_vel,
+            foot_pos=table.foot_pos,
         )
-        self.error = self.features[-3:]
-        """The command less the velocity of the centre of mass and the pelvis's yaw rate."""
+        """It shares the table's memory, so it holds only until a robot is restarted."""
+        self.orient()
+        snapshot.heading = self.heading
+        self.error = snapshot.error
         self.error_squared = self.error[:2].square().sum(0)
         self.calm = (-self.error_squared).exp()
         """Near 1 in ordinary walking and near 0 in a recovery."""
         self.standing = (command.abs().sum(0) == 0).float()
         self.resting = self.standing * (self.error_squared * -8).exp()
         """Near 1 when the robot is asked to stand and nothing keeps it from doing so."""
-        self.load = table.foot_force[:, 2] / self.weight
+        self.load = snapshot.foot_load[:, 2]
         self.contact = (self.load > CONTACT_SHARE).float()
         self.stance = into_heading(table.foot_pos[0] - table.foot_pos[1], self.heading)
         self.fell = (

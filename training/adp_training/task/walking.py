@@ -1,5 +1,7 @@
 """Many robots that walk and are pushed. An episode ends only with a fall."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -8,6 +10,7 @@ from adp_training.config import TrainConfig
 from adp_training.engines.base import Engine
 from adp_training.frames import into_heading
 from adp_training.schedule import reward_weights
+from adp_training.snapshot import Snapshot
 from adp_training.symmetry import COMMAND, SCALAR, SPIN, VECTOR, Mirror
 from adp_training.task import rewards
 from adp_training.task.chance import Chance
@@ -77,8 +80,10 @@ class WalkingTask:
     def weigh_rewards(self, weights: dict[str, float]) -> None:
         self._weights = torch.tensor([weights[name] for name in self.reward_names])
 
-    def step(self, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns the reward without the prior's, who fell and starts anew, and the 22 features."""
+    def step(
+        self, action: Tensor, watch: Callable[[Snapshot, Tensor], None] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the task's reward, and who fell and starts anew. `watch` sees them before."""
         table, motion = self.engine.table, self.motion
         targets, memory = self.observation.act(self.inputs, action)
         last_momentum = table.momentum.clone()
@@ -91,13 +96,15 @@ class WalkingTask:
         self.reward_sums.addcmul_(terms.sum(1), self._weights)
         self.falls += fell.sum()
         self.blow_ups += table.blown.sum()
+        if watch:
+            watch(motion.snapshot, fell)
 
         self._restart(fell)
         self.commands.advance(fell)
         # After looking: the critic must not see a push before the actor can feel it.
         self._look(memory.mul_(~fell))
         self.pushes.advance(motion.heading, fell)
-        return self._weights @ terms, fell, motion.features
+        return self._weights @ terms, fell
 
     def _restart(self, who: Tensor) -> None:
         table = self.engine.table

@@ -1,0 +1,15 @@
+# Chooses each prior's weight for study.yaml with the same effort: three weights, half the budget,
+# and a seed that the study does not use. The one that survives most hard pushes wins.
+seeds: [100]
+base: {steps: 10e6, ramp: 5e6}
+judging: {hard_push: 4.0, probes: 1, seed: 100}
+variants:
+  adp_0.5: {prior: {weight: 0.5}}
+  adp_1.5: {prior: {weight: 1.5}}
+  adp_4.5: {prior: {weight: 4.5}}
+  amp_0.5: {prior: {kind: amp, weight: 0.5}}
+  amp_1.5: {prior: {kind: amp, weight: 1.5}}
+  amp_4.5: {prior: {kind: amp, weight: 4.5}}
+  pointwise_0.5: {prior: {kind: pointwise, weight: 0.5}}
+  pointwise_1.5: {prior: {kind: pointwise, weight: 1.5}}
+  pointwise_4.5: {prior: {kind: pointwise, weight: 4.5}}

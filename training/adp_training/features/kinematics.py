@@ -1,0 +1,44 @@
+"""AMP's features. They leave the arms free, as the references say nothing about arms."""
+
+import torch
+from torch import Tensor
+
+from adp_core import g1
+from adp_training.features import feature
+from adp_training.frames import into_heading
+from adp_training.snapshot import Snapshot
+from adp_training.task.observation import column
+
+_JOINTS = 1 + max(g1.joints_of("waist"))
+"""The legs' and the waist's come first."""
+_POSE = column(g1.DEFAULT_POSE[:_JOINTS])
+_HEIGHT = 0.75
+
+
+@feature(*[0.35] * _JOINTS)
+def joint_angles(s: Snapshot) -> Tensor:
+    return s.joint_pos[:_JOINTS] - _POSE
+
+
+@feature(*[6.0] * _JOINTS)
+def joint_speeds(s: Snapshot) -> Tensor:
+    return s.joint_vel[:_JOINTS]
+
+
+@feature(0.1, 0.2, 0.2)
+def pelvis_pose(s: Snapshot) -> Tensor:
+    """Height and tilt."""
+    return torch.cat([s.base_pos[2:] - _HEIGHT, s.up[:2]])
+
+
+@feature(0.7, 0.4, 0.4, 2.0, 2.0, 2.0)
+def pelvis_twist(s: Snapshot) -> Tensor:
+    return torch.cat([into_heading(s.base_vel, s.heading), s.base_spin])
+
+
+@feature(*(0.2, 0.12, 0.1) * 2)
+def feet(s: Snapshot) -> Tensor:
+    """From a point on the floor below a standing pelvis, in the heading frame."""
+    places = into_heading(s.foot_pos - s.base_pos, s.heading)
+    places[:, 2] += _HEIGHT
+    return places.flatten(0, 1)

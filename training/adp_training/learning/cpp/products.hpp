@@ -1,0 +1,111 @@
+// Matrix products, in bfloat16 where the processor multiplies it and otherwise in float32.
+//
+// The unit is a 32-bit word: one float32, or two bfloat16 that are neighbours in the sum.
+#pragma once
+#include <cstdint>
+#include <cstring>
+#ifdef __AVX512BF16__
+#include <immintrin.h>
+#endif
+
+namespace adp {
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16, kVectors = 4;  // The sums that fit the registers, for each row.
+#elif defined(__AVX__)
+constexpr int kLanes = 8, kVectors = 2;
+#else
+constexpr int kLanes = 4, kVectors = 2;
+#endif
+constexpr int kRows = 4;
+
+using Word = uint32_t;
+typedef float Floats __attribute__((vector_size(4 * kLanes)));
+typedef Word Words __attribute__((vector_size(4 * kLanes)));
+
+template <class To, class From>
+To same_bits(From from) {
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+template <class Vector>
+Vector load(const void* unaligned) {
+  Vector vector;
+  std::memcpy(&vector, unaligned, sizeof vector);
+  return vector;
+}
+
+#ifdef __AVX512BF16__
+using Stored = uint16_t;
+inline Stored narrow(float x) { return (same_bits<Word>(x) + 0x8000) >> 16; }
+inline float widen(Stored x) { return same_bits<float>(Word(x) << 16); }
+inline Word word_of(const Stored* x, long next) { return x[0] | Word(x[next]) << 16; }
+inline Floats add_products(Floats sum, Words a, Words b) {
+  return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);
+}
+#else
+using Stored = float;
+inline Stored narrow(float x) { return x; }
+inline float widen(Stored x) { return x; }
+inline Word word_of(const Stored* x, long) { return same_bits<Word>(*x); }
+inline Floats add_products(Floats sum, Words a, Words b) { return sum + (Floats)a * (Floats)b; }
+#endif
+constexpr int kPerWord = sizeof(Word) / sizeof(Stored);
+
+// Makes words that run down the columns of a matrix. Words along its rows need no work.
+inline void pack_columns(const Stored* matrix, int height, int width, Word* packed) {
+  for (int row = 0; row < height; row += kPerWord, packed += width)
+#pragma omp simd
+    for (int column = 0; column < width; ++column)
+      packed[column] = word_of(matrix + row * width + column, width);
+}
+
+// c = a b, or c += a b. `a` is rows x depth, `b` depth x columns, and depth counts words.
+// Rows come in fours and columns in sixteens. Each step is from one row or word to the next.
+struct Product {
+  int rows, columns, depth;
+  const Word* a;
+  int a_row_step, a_depth_step;
+  const Word* b;
+  int b_step;
+  float* c;
+  int c_step;
+  bool add;
+
+  void compute() const {
+    int column = 0;
+    for (; column + kVectors * kLanes <= columns; column += kVectors * kLanes)
+      strip<kVectors>(column);
+    for (; column + 2 * kLanes <= columns; column += 2 * kLanes) strip<2>(column);
+    for (; column < columns; column += kLanes) strip<1>(column);
+  }
+
+  template <int Vectors>
+  void strip(int column) const {
+    const Product p = *this;  // A copy, which no store to `c` can change.
+    for (int row = 0; row < p.rows; row += kRows) {
+      auto result = [&](int n) {
+        return p.c + (row + n / Vectors) * p.c_step + column + n % Vectors * kLanes;
+      };
+      Floats sums[kRows * Vectors];
+#pragma GCC unroll 16
+      for (int n = 0; n < kRows * Vectors; ++n)
+        sums[n] = p.add ? load<Floats>(result(n)) : Floats{};
+      const Word *left = p.a + row * p.a_row_step, *right = p.b + column;
+      for (int k = 0; k < p.depth; ++k, left += p.a_depth_step, right += p.b_step)
+#pragma GCC unroll 16
+        for (int n = 0; n < kRows * Vectors; ++n)
+          sums[n] = add_products(sums[n], Words{} + left[n / Vectors * p.a_row_step],
+                                 load<Words>(right + n % Vectors * kLanes));
+#pragma GCC unroll 16
+      for (int n = 0; n < kRows * Vectors; ++n) {
+        const Floats sum = sums[n];
+        std::memcpy(result(n), &sum, sizeof sum);
+      }
+    }
+  }
+};
+
+}  // namespace adp

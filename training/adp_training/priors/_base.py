@@ -1,0 +1,34 @@
+"""What the trainer asks of a prior."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from adp_training.config import PriorSettings
+from adp_training.features import DYNAMICS, Features
+from adp_training.references.store import ReferenceSet
+from adp_training.snapshot import Snapshot
+from adp_training.task.chance import Chance
+
+
+class Base(nn.Module, ABC):
+    """Its parameters, buffers and `optimisers` are saved with the run."""
+
+    FEATURES: tuple[str, ...] = DYNAMICS
+    """Unless the settings name others."""
+
+    def __init__(self, settings: PriorSettings, references: ReferenceSet, chance: Chance) -> None:
+        super().__init__()
+        self.settings, self.chance = settings, chance
+        self.features = Features(settings.features or self.FEATURES)
+        self.optimisers: list[torch.optim.Optimizer] = []
+        self.figures: dict[str, float] = {}
+        """For the curves."""
+
+    @abstractmethod
+    def reward(self, snapshot: Snapshot, fell: Tensor) -> Tensor:
+        """Each environment's reward for this step, before `weight`. Who `fell` starts anew."""
+
+    def update(self) -> None:
+        """Learn from the steps since the last update."""

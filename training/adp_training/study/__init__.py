@@ -1,0 +1,1 @@
+"""Grids of training runs, judged in MuJoCo, and the paper's tables."""

@@ -1,0 +1,117 @@
+"""One run of a study: training, export and the verdict, all kept in the run's folder."""
+
+import fcntl
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from adp_core import g1
+from adp_core.policy import Policy
+from adp_experiments.bench import BenchSettings, check_command, run_level
+from adp_experiments.results import to_json
+from adp_experiments.scores import GRID_START, GRID_STEP, J80_SUCCESS, Level
+from adp_experiments.steady import SteadyRun, run_steady
+from adp_experiments.workers import Workers
+from adp_sim.conditions import NOMINAL
+from adp_sim.push import MAX_DV
+from adp_training.checkpoint import Checkpoint
+from adp_training.files import replacing
+from adp_training.publish import export_checkpoint
+from adp_training.references.store import ReferenceSet
+from adp_training.run import train
+from adp_training.study.plan import Job, Judging
+from adp_training.study.probe import probe
+
+_CURVE_POINTS = 20
+
+
+def run_job(job: Job, folder: Path, references: Path) -> None:
+    """Leaves `job.result_in(folder)`. It resumes, and waits for any other process on the same job."""
+    own = folder / job.name
+    own.mkdir(parents=True, exist_ok=True)
+    with (own / "job.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if job.result_in(folder).exists():
+            return
+        threads = job.config.threads or 1
+        prior = job.config.prior.model_copy(update={"references": references})
+        train(job.config.model_copy(update={"prior": prior, "threads": threads}), own, False)
+        checkpoint = Checkpoint.load(own)
+        policy = export_checkpoint(checkpoint, own / "policy.onnx")
+        result = {
+            "steps": checkpoint.state["steps"],
+            "commit": checkpoint.commit,
+            "policy_sha256": policy.sha256,
+            **judge(policy, ReferenceSet.load(references), job.judging, threads),
+            **_curves(own),
+        }
+        with replacing(job.result_in(folder)) as file:
+            file.write(to_json(result).encode())
+
+
+def judge(
+    policy: Policy, references: ReferenceSet, judging: Judging, workers: int
+) -> dict[str, Any]:
+    settings = BenchSettings(trials=judging.trials, seed=judging.seed)
+    check_command(policy, settings.command)
+    levels: dict[float, Level] = {}
+    with Workers(policy, workers) as pool:
+
+        def level(dv: float) -> Level:
+            if dv not in levels:
+                levels[dv] = run_level(pool, NOMINAL, settings, dv)
+            return levels[dv]
+
+        pushes = {name: _summary(level(getattr(judging, name))) for name in ("push", "hard_push")}
+        passed = level(judging.push).success.rate >= J80_SUCCESS
+        j80_dv = limit_from(
+            judging.hard_push if passed else judging.push, lambda dv: level(dv).success.rate
+        )
+    steady = run_steady(policy, SteadyRun(NOMINAL, settings.command, (judging.seed,)))
+    gait = {}
+    if not isinstance(steady, str):
+        chatter = float(np.sqrt(np.mean(steady.chatter**2)))
+        gait = {"foot_lift": steady.foot_lift, "torso_tilt": steady.torso_tilt, "chatter": chatter}
+    return {
+        **pushes,
+        "j80": g1.NOMINAL_MASS * j80_dv,
+        "success_by_dv": {f"{dv:g}": levels[dv].success.rate for dv in sorted(levels)},
+        **gait,
+        **probe(policy, references, judging.push, judging.probes, judging.seed),
+    }
+
+
+def limit_from(dv: float, success: Callable[[float], float]) -> float:
+    """J80 in m/s, by walking the grid from `dv`. It takes smaller pushes to be no harder."""
+    while dv < MAX_DV and success(dv) >= J80_SUCCESS:
+        dv += GRID_STEP
+    while dv >= GRID_START and success(dv) < J80_SUCCESS:
+        dv -= GRID_STEP
+    return dv if dv >= GRID_START else 0.0
+
+
+def _summary(level: Level) -> dict[str, Any]:
+    return {
+        "dv": level.dv,
+        "trials": level.success.trials,
+        "success": level.success.rate,
+        "by_direction": {name: success.rate for name, success in level.by_direction.items()},
+        "falls": level.falls,
+        "recovery_time_with_falls": level.recovery_time_with_falls,
+        "recovery_time": level.mean and level.mean.recovery_time,
+        "velocity_error": level.mean and level.mean.velocity_error,
+    }
+
+
+def _curves(folder: Path) -> dict[str, Any]:
+    events = EventAccumulator(str(folder), {"scalars": 0}).Reload()
+    levels = events.Scalars("push/level")
+    chosen = levels[:: -max(len(levels) // _CURVE_POINTS, 1)][::-1]
+    found: dict[str, Any] = {"push_level": [(point.step, point.value) for point in chosen]}
+    for key in "prior", "second_prior":
+        if f"{key}/reward" in events.Tags()["scalars"]:
+            found[f"{key}_reward"] = np.mean([p.value for p in events.Scalars(f"{key}/reward")])
+    return found

@@ -1,0 +1,82 @@
+"""A study's YAML file, and the runs that it asks for."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from adp_core.errors import AdpError
+from adp_core.settings import Settings, validated
+from adp_training.config import TrainConfig
+
+_Push = Annotated[float, Field(ge=1, le=15, multiple_of=0.5)]
+_Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}$")]
+
+
+class Judging(Settings):
+    """Each run's policy takes the benchmark under nominal conditions."""
+
+    push: _Push = 3.0
+    """m/s: the paper's."""
+    hard_push: _Push = 5.0
+    trials: Annotated[int, Field(ge=1, le=4096)] = 16
+    """For each direction."""
+    probes: Annotated[int, Field(ge=1, le=256)] = 4
+    """Further trials for each direction, in which features are recorded."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+
+class Study(Settings):
+    seeds: Annotated[tuple[int, ...], Field(min_length=1, max_length=100)] = (0, 1, 2)
+    base: dict[str, Any] = Field(default_factory=dict)
+    """Settings of `adp train` that all variants share."""
+    variants: Annotated[dict[_Name, dict[str, Any] | None], Field(min_length=1, max_length=200)]
+    """By name: what each changes in `base`."""
+    judging: Judging = Judging()
+    slurm: dict[str, int | str] = Field(default_factory=dict)
+    """For `--slurm`: options of sbatch by submitit's names, such as partition and time."""
+
+
+@dataclass(frozen=True)
+class Job:
+    variant: str
+    config: TrainConfig
+    judging: Judging
+    references: str
+    """The digest of the file that `prior.references` names, if it names one."""
+
+    @property
+    def name(self) -> str:
+        """Of its folder. It changes with anything that changes the training."""
+        settings = self.config.model_dump(exclude={"threads": True, "prior": {"references"}})
+        return f"{self.variant}-{self.config.seed}-{digest([settings, self.references])}"
+
+    @property
+    def key(self) -> str:
+        """Equal keys mean that one result serves both."""
+        return digest([self.name, self.judging.model_dump()])
+
+    def result_in(self, folder: Path) -> Path:
+        return folder / self.name / f"result-{self.key}.json"
+
+
+def digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def plan(study: Study, path: Path) -> list[Job]:
+    """The first seed of every variant comes first. `path` is the study's file, for errors."""
+    jobs = []
+    for seed in dict.fromkeys(study.seeds):
+        for variant, changes in study.variants.items():
+            if "seed" in study.base | (changes or {}):
+                raise AdpError(f"{path}: a study takes `seeds` at its top, and no `seed`")
+            layers = {("seeds",): {"seed": seed}, ("base",): study.base}
+            config = validated(TrainConfig, {**layers, ("variants", variant): changes or {}}, path)
+            given = config.prior.references
+            references = hashlib.sha256(given.read_bytes()).hexdigest() if given else ""
+            jobs.append(Job(variant, config, study.judging, references))
+    return jobs

@@ -1,0 +1,68 @@
+"""A study's plots."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from adp_core.g1 import CONTROL_PERIOD
+from adp_training.study.ledger import Run
+from adp_training.study.tables import ABLATIONS, by_variant, success
+
+_DOTS_PER_INCH = 80
+
+
+def write_plots(runs: Sequence[Run], stem: Path) -> None:
+    """Beside `stem`: NAME-success.png, NAME-learning.png and NAME-sensitivity.png."""
+    done = [run for run in runs if run["status"] == "done"]
+    for name, draw in ("success", _success), ("learning", _learning), ("sensitivity", _sensitivity):
+        figure = Figure(figsize=(9, 3.6), layout="constrained")
+        draw(figure, done)
+        figure.savefig(f"{stem}-{name}.png", dpi=_DOTS_PER_INCH)
+
+
+def _success(figure: Figure, runs: Sequence[Run]) -> None:
+    axes, column, groups = figure.subplots(), success(runs, "hard_push"), by_variant(runs)
+    for place, group in enumerate(groups.values()):
+        values = column.values(group)
+        axes.bar(place, np.mean(values), color="lightsteelblue")
+        axes.plot([place] * len(values), values, "k.")
+    axes.set_xticks(range(len(groups)), list(groups), rotation=30, ha="right", parse_math=False)
+    axes.set(ylabel=column.title, ylim=(0, 102), title="The mean, and each seed")
+
+
+def _learning(figure: Figure, runs: Sequence[Run]) -> None:
+    priors, ablations = figure.subplots(1, 2, sharey=True)
+    for name, group in by_variant(runs).items():
+        curves = [np.array(run["push_level"]).T for run in group]
+        steps = curves[0][0]
+        levels = [np.interp(steps, *curve) for curve in curves]
+        color = "black" if name == "adp" else None
+        if name in ABLATIONS:
+            _band(ablations, steps / 1e6, levels, name, color)
+        if name == "adp" or name not in ABLATIONS:
+            _band(priors, steps / 1e6, levels, name, color)
+    priors.set_ylabel("push level in training, m/s")
+    for axes in priors, ablations:
+        axes.set_xlabel("million steps")
+
+
+def _sensitivity(figure: Figure, runs: Sequence[Run]) -> None:
+    axes = figure.subplots()
+    chosen = [run for run in by_variant(runs).get("adp", runs) if "sensitivity" in run]
+    for name in chosen[0]["sensitivity"] if chosen else ():
+        folds = [np.array([1, *run["sensitivity"][name]["folds"]]) for run in chosen]
+        _band(axes, np.arange(len(folds[0])) * CONTROL_PERIOD, folds, name)
+    axes.set(xlabel="seconds after a sideways push", ylabel="distance over that before the push")
+
+
+def _band(
+    axes: Axes, x: np.ndarray, curves: list[np.ndarray], label: str, color: str | None = None
+) -> None:
+    """The mean over seeds, and their range."""
+    (line,) = axes.plot(x, np.mean(curves, axis=0), label=label, color=color)
+    low, high = np.min(curves, axis=0), np.max(curves, axis=0)
+    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+    axes.legend(fontsize="small")

@@ -1,0 +1,138 @@
+"""Features of a policy's motion in MuJoCo, around a push."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from adp_core import g1
+from adp_core.g1 import Array
+from adp_core.policy import Policy
+from adp_experiments.bench import BenchSettings
+from adp_experiments.trial import Rollout
+from adp_sim.conditions import NOMINAL
+from adp_sim.push import DIRECTIONS, Push
+from adp_sim.robot import SimRobot
+from adp_sim.world import PHYSICS_STEP, STEPS_PER_CONTROL
+from adp_training.features import DYNAMICS, KINEMATICS, Features
+from adp_training.references.store import ReferenceSet
+from adp_training.references.windows import ReferenceWindows
+from adp_training.snapshot import Snapshot
+
+WINDOW = 8
+BEFORE, AFTER, RESPONSE = 50, 150, 50
+"""Control periods: recorded before the push and after it, and counted as the response."""
+REPRESENTATIONS = {
+    "dynamics": DYNAMICS[:-2],
+    "joints": ("joint_angles", "joint_speeds", "feet"),
+    "joints_and_pelvis": KINEMATICS[:-2],
+}
+_SETTLING = (75, 125)
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """How a representation's distance from the references answers a push."""
+
+    peak_fold: float
+    """Folds are multiples of the mean distance before the push."""
+    rise_time: float
+    """Seconds until half of the peak's rise."""
+    area: float
+    """Under the folds of the response, fold x s."""
+    separation: float
+    """The chance that a frame of the response is further off than one from before the push."""
+    folds: list[float]
+    """The mean over trials after each control period, from the push on."""
+
+    @classmethod
+    def of(cls, distances: Array) -> "Sensitivity":
+        """`distances` is trials x (`BEFORE` frames, then at least `RESPONSE`)."""
+        before, response = distances[:, :BEFORE], distances[:, BEFORE : BEFORE + RESPONSE]
+        folds = distances[:, BEFORE:].mean(0) / before.mean()
+        peak = folds[:RESPONSE].max()
+        nearer = np.searchsorted(np.sort(before, axis=None), response)
+        return cls(
+            peak_fold=float(peak),
+            rise_time=float((1 + np.argmax(folds >= (1 + peak) / 2)) * g1.CONTROL_PERIOD),
+            area=float(folds[:RESPONSE].sum() * g1.CONTROL_PERIOD),
+            separation=float(nearer.mean() / before.size),
+            folds=folds[: 2 * RESPONSE].round(2).tolist(),
+        )
+
+
+def record(policy: Policy, dv: float, degrees: float, seed: tuple[int, ...]) -> Snapshot | None:
+    """`BEFORE` + `AFTER` frames around a push. A fall holds its last frame; None if it came first."""
+    command = BenchSettings().command
+    rollout = Rollout(policy, NOMINAL, command, seed)
+    rollout.run(np.random.default_rng(seed).integers(*_SETTLING) * g1.CONTROL_PERIOD)
+    robot, frames = rollout.robot, list[Tensor]()
+    for step in range(BEFORE + AFTER):
+        if rollout.fall and step <= BEFORE:
+            return None
+        if step == BEFORE:
+            robot.push(Push(direction=degrees, dv=dv))
+        if rollout.fall:
+            frames.append(frames[-1])
+            continue
+        momentum, forces = robot.angular_momentum, []
+        for _ in range(STEPS_PER_CONTROL):
+            rollout.run(PHYSICS_STEP)
+            forces.append(robot.foot_forces)
+        frames.append(_frame(robot, command, momentum, np.mean(forces, axis=0)))
+    return Snapshot.from_rows(torch.cat(frames, dim=1))
+
+
+def _frame(robot: SimRobot, command: object, last_momentum: Array, forces: Array) -> Tensor:
+    fields = {
+        "command": command,
+        "com_vel": robot.com_velocity,
+        "momentum": robot.angular_momentum,
+        "momentum_rate": (robot.angular_momentum - last_momentum) / g1.CONTROL_PERIOD,
+        "foot_load": forces / (robot.model.body_subtreemass[0] * g1.GRAVITY),
+        "base_pos": robot.position,
+        "base_quat": robot.quaternion,
+        "base_vel": robot.linear_velocity,
+        "base_spin": robot.angular_velocity,
+        "joint_pos": robot.data.qpos[7:],
+        "joint_vel": robot.data.qvel[6:],
+        "foot_pos": [robot.data.body(link).xpos for link in g1.FOOT_LINKS],
+    }
+    columns = {name: torch.tensor(np.array(v)[..., None]).float() for name, v in fields.items()}
+    return Snapshot(**columns).rows()
+
+
+def probe(
+    policy: Policy, references: ReferenceSet, dv: float, trials: int, seed: int
+) -> dict[str, object]:
+    """Distances from the references, and each representation's `Sensitivity` to a sideways push."""
+    recorded = [
+        (name, snapshot)
+        for name, degrees in DIRECTIONS.items()
+        for number in range(trials)
+        if (snapshot := record(policy, dv, degrees, (seed, round(degrees), number)))
+    ]
+    sideways = [name in ("left", "right") for name, _ in recorded]
+    if not any(sideways):
+        return {}
+
+    def distances(names: tuple[str, ...], length: int) -> Array:
+        """Trials x windows."""
+        features = Features(names)
+        windows, found = ReferenceWindows(references, features, length), []
+        for _, snapshot in recorded:
+            own = features(snapshot).T.unfold(0, length, 1).mT.flatten(1)
+            found.append(windows.distance(own, snapshot.command.T[length - 1 :]).numpy())
+        return np.array(found, dtype=float)
+
+    dynamics, calm = distances(DYNAMICS, WINDOW), BEFORE - WINDOW + 1
+    return {
+        "dynamics_distance": dynamics[:, calm:].mean(),
+        "walking_dynamics_distance": dynamics[:, :calm].mean(),
+        "walking_kinematic_distance": distances(KINEMATICS, WINDOW)[:, :calm].mean(),
+        "sensitivity": {
+            name: Sensitivity.of(distances(names, 1)[sideways])
+            for name, names in REPRESENTATIONS.items()
+        },
+    }

@@ -1,0 +1,148 @@
+"""The paper's tables as Markdown, from a study's runs. A cell is the mean and range over seeds."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import mean
+
+from adp_training.study.ledger import Run
+
+_PAPER_RECOVERY = {
+    "none": (5.5, 49.5, 10.52),
+    "pointwise": (14.1, 66.0, 9.73),
+    "amp": (73.4, 99.0, 4.76),
+    "adp": (91.4, 115.5, 2.48),
+}
+"""Table I of the paper: success in %, J80 in N s and recovery time in s."""
+_PAPER_VELOCITY_ERROR = {"none": 2.89, "pointwise": 2.68, "amp": 1.30, "adp": 0.84}
+_PAPER_SENSITIVITY = {"joints": (4.3, 160, 2.2, 0.98), "dynamics": (6.0, 20, 3.9, 1.0)}
+"""Table II: peak fold change, rise time in ms, area and separation."""
+_PAPER_ABLATIONS = {
+    "adp": (91.4, 1.13),
+    "no_momentum": (45.3, 3.04),
+    "no_force": (82.0, 1.51),
+    "no_contact": (30.5, 3.82),
+    "window_1": (28.1, None),
+    "window_4": (49.2, None),
+    "window_16": (33.6, None),
+}
+"""Table III and its text: success in % and the distance to the references."""
+ABLATIONS = tuple(_PAPER_ABLATIONS)
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    path: str
+    """Keys into a run, joined by dots."""
+    decimals: int
+    factor: float = 1.0
+
+    def values(self, runs: Iterable[Run]) -> list[float]:
+        found = []
+        for run in runs:
+            value: object = run
+            for key in self.path.split("."):
+                value = value.get(key) if isinstance(value, dict) else None
+            if isinstance(value, int | float):
+                found.append(value * self.factor)
+        return found
+
+    def cell(self, runs: Iterable[Run]) -> str:
+        if not (values := self.values(runs)):
+            return "none"
+        middle, low, high = (f"{f(values):.{self.decimals}f}" for f in (mean, min, max))
+        return middle if low == high else f"{middle} ({low} to {high})"
+
+
+J80 = Column("J80, N s", "j80", 0)
+_DISTANCE = Column("distance", "dynamics_distance", 2)
+
+
+def by_variant(runs: Iterable[Run]) -> dict[str, list[Run]]:
+    """The paper's variants first, in its order."""
+    groups: dict[str, list[Run]] = {name: [] for name in (*_PAPER_RECOVERY, *ABLATIONS)}
+    for run in sorted(runs, key=lambda run: run["variant"]):
+        groups.setdefault(run["variant"], []).append(run)
+    return {name: group for name, group in groups.items() if group}
+
+
+def success(runs: Sequence[Run], push: str) -> Column:
+    sizes = sorted(set(Column("", f"{push}.dv", 1).values(runs)))
+    where = " or ".join(f"{size:g}" for size in sizes)
+    return Column(f"survived {where} m/s, %", f"{push}.success", 0, 100)
+
+
+def tables(runs: Sequence[Run]) -> dict[str, str]:
+    """By name."""
+    groups = by_variant(runs)
+    easy, hard = success(runs, "push"), success(runs, "hard_push")
+    main = {name: g for name, g in groups.items() if name == "adp" or name not in ABLATIONS}
+    ablations = {name: groups[name] for name in ABLATIONS if name in groups}
+    recovery = Column("recovery, s", "push.recovery_time_with_falls", 2)
+    error = Column("velocity error, m/s", "push.velocity_error", 2)
+    gait = [
+        Column("kinematic distance", "walking_kinematic_distance", 2),
+        Column("dynamics distance", "walking_dynamics_distance", 2),
+        Column("chatter, rad/s", "chatter", 2),
+        Column("foot lift, cm", "foot_lift", 1, 100),
+    ]
+    paper = {name: (*row, _PAPER_VELOCITY_ERROR[name]) for name, row in _PAPER_RECOVERY.items()}
+    return {
+        "recovery": _table(main, [easy, hard, J80, recovery, error], paper.get, "%, N s, s, m/s"),
+        "sensitivity": _sensitivity(groups.get("adp") or runs),
+        "ablations": _table(
+            ablations, [easy, hard, J80, _DISTANCE], _PAPER_ABLATIONS.get, "%, distance"
+        ),
+        "naturalness": _table(main, [hard, *gait]),
+    }
+
+
+def _table(
+    groups: dict[str, list[Run]],
+    columns: Sequence[Column],
+    paper: Callable[[str], Sequence[float | None] | None] | None = None,
+    paper_title: str = "",
+) -> str:
+    rows = [["variant", "seeds", *(column.title for column in columns)]]
+    for name, runs in groups.items():
+        failed = sum(run["status"] != "done" for run in runs)
+        seeds = f"{len(runs) - failed}" + (f", and {failed} FAILED" if failed else "")
+        rows.append([_literal(name), seeds, *(column.cell(runs) for column in columns)])
+    if paper:
+        rows[0].append(f"paper: {paper_title}")
+        for row, name in zip(rows[1:], groups, strict=True):
+            row.append(_quoted(paper(name)))
+    return _markdown(rows)
+
+
+def _sensitivity(runs: Sequence[Run]) -> str:
+    rows = [["features", "peak fold", "rise time, ms", "area", "separation", "paper"]]
+    for name in dict.fromkeys(name for run in runs for name in run.get("sensitivity", ())):
+        measures = ("peak_fold", 1, 1), ("rise_time", 0, 1000), ("area", 1, 1), ("separation", 2, 1)
+        cells = [Column("", f"sensitivity.{name}.{key}", *how).cell(runs) for key, *how in measures]
+        rows.append([_literal(name), *cells, _quoted(_PAPER_SENSITIVITY.get(name))])
+    return _markdown(rows)
+
+
+def _quoted(figures: Sequence[float | None] | None) -> str:
+    return ", ".join(f"{value:g}" for value in figures or () if value is not None)
+
+
+def _literal(name: str) -> str:
+    return "`" + re.sub(r"[^\w.+-]", "?", name) + "`"
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    return "\n".join([lines[0], "|---" * len(rows[0]) + "|", *lines[1:]])
+
+
+def fill_page(text: str, runs: Sequence[Run]) -> str:
+    """Put each table under its line `<!-- table: NAME -->`, in place of the one that is there."""
+    for name, table in tables(runs).items():
+        marker = f"<!-- table: {name} -->\n"
+        text, found = re.subn(rf"{marker}(\|.*\n?)*", f"{marker}{table}\n", text)
+        if not found:
+            text += f"\n{marker}{table}\n"
+    return text
