@@ -1,8 +1,8 @@
 # Chooses each prior's weight for study.yaml with the same effort: three weights, half the budget,
-# and a seed that the study does not use. The one that survives most hard pushes wins.
+# and a seed that the study does not use. The one that survives most of both pushes wins.
 seeds: [100]
 base: {steps: 10e6, ramp: 5e6}
-judging: {hard_push: 4.0, probes: 1, seed: 100}
+judging: {push: 4.0, hard_push: 5.0, trials: 8, j80: false, probes: 1, seed: 100}
 variants:
   adp_0.5: {prior: {weight: 0.5}}
   adp_1.5: {prior: {weight: 1.5}}

@@ -1,5 +1,7 @@
 """The motor commands of stand and walk. Neither begins with a jump in torque."""
 
+import math
+
 import numpy as np
 
 from adp_core import g1
@@ -73,11 +75,11 @@ class Walk:
             state.gyro,
             state.joint_pos,
             state.joint_vel,
-            np.array(velocity),
+            velocity,
             self._memory,
         )
         # Bounding must not turn an infinite target into a valid one.
-        target = bounded(np.where(np.isinf(target), np.nan, target))
+        target = bounded(target) if math.isfinite(sum(target.tolist())) else target * math.nan
         share = self._elapsed / BLEND_TIME
         self._elapsed += policy.control_period
         if self._previous is None or share >= 1:

@@ -1,6 +1,7 @@
 """A policy file, loaded and checked: one ONNX graph from raw sensors to joint targets."""
 
 import hashlib
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,19 @@ SELF_TEST_TOLERANCE = 2e-4
 Memory = NDArray[np.float32]
 
 
+class _SingleStep(threading.local):
+    """Each thread's tensors for one robot. Binding them once shortens the control step."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, memory: int) -> None:
+        widths = (*SENSED_WIDTHS.values(), memory, g1.NUM_JOINTS, memory)
+        rows = [np.zeros(width, np.float32) for width in widths]
+        *self.inputs, self.target, self.next_memory = rows
+        self.binding = session.io_binding()
+        for name, row in zip(INPUT_NAMES + OUTPUT_NAMES, rows, strict=True):
+            bind = self.binding.bind_input if name in INPUT_NAMES else self.binding.bind_output
+            bind(name, "cpu", 0, np.float32, [1, len(row)], row.ctypes.data)
+
+
 class Network:
     """An ONNX graph with the tensors of a policy. It keeps no state between steps."""
 
@@ -35,6 +49,7 @@ class Network:
         except Exception as error:  # ONNX Runtime's errors share no other base.
             raise AdpError(f"ONNX Runtime cannot load its graph: {error}") from None
         self.memory_size = self._check_tensors()
+        self._single = _SingleStep(self._session, self.memory_size)
 
     def initial_memory(self) -> Memory:
         return np.zeros(self.memory_size, np.float32)
@@ -53,9 +68,16 @@ class Network:
         `quaternion` is the pelvis attitude, w x y z. `gyro` is in rad/s in the pelvis frame.
         `command` is forward m/s, left m/s and yaw rad/s.
         """
-        inputs = (quaternion, gyro, joint_pos, joint_vel, command, memory)
-        target, next_memory = self.step_batch(*(np.asarray(x, np.float32)[None] for x in inputs))
-        return target[0].astype(np.float64), next_memory[0]
+        single, given = self._single, (quaternion, gyro, joint_pos, joint_vel, command, memory)
+        for row, values in zip(single.inputs, given, strict=True):
+            if len(values) != len(row):  # type: ignore[arg-type]
+                raise AdpError(f"the policy expects {len(row)} numbers, and got {values}")
+            row[:] = values
+        try:
+            self._session.run_with_iobinding(single.binding)
+        except Exception as error:
+            raise AdpError(f"the policy's graph failed: {error}") from None
+        return single.target.astype(np.float64), single.next_memory.copy()
 
     def step_batch(self, *inputs: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         """As `step`, with one row for each robot in every argument and result."""

@@ -94,7 +94,7 @@ def load_settings(kind: type[S], path: Path | None, overrides: Sequence[str] = (
 
 
 def validated(kind: type[S], layers: Mapping[tuple[str, ...], Any], path: Path) -> S:
-    """Settings from sections of the file `path`, by their places. Later ones overlay earlier ones."""
+    """Settings from sections of the file `path`, by their places. Later ones overlay earlier."""
     data: dict[str, Any] = {}
     for layer in layers.values():
         data = _overlaid(data, layer)
@@ -102,7 +102,7 @@ def validated(kind: type[S], layers: Mapping[tuple[str, ...], Any], path: Path) 
         return kind.model_validate(data)
     except pydantic.ValidationError as error:
         problem, tree = error.errors()[0], _read(path)[1]
-        place = max(reversed(layers), key=lambda key: _depth(layers[key], problem["loc"]))
+        place = max(reversed([*layers]), key=lambda key: _depth(layers[key], problem["loc"]))
         line = _line_of(tree, (*place, *problem["loc"]))
         raise AdpError(f"{path}:{line}: {'.'.join(place)}: {_explain(kind, problem)}") from None
 

@@ -32,6 +32,8 @@ class Link:
     def __init__(self, bus: Bus, lockstep: bool, record: Callable[[bytes, float], None]) -> None:
         self.state: RobotState | None = None
         """The newest whole state."""
+        self.packet = b""
+        """The bytes of `state`."""
         self.corrupt = 0
         """State packets dropped so far."""
         self.lockstep = lockstep
@@ -75,7 +77,7 @@ class Link:
         if self.lockstep and self.state:
             now += ticks_between(self.state.tick, state.tick) * TICK_PERIOD
             state = dataclasses.replace(state, time=now)
-        self.state = state
+        self.state, self.packet = state, packet
         return True
 
     def read_others(self) -> None:

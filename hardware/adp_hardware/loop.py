@@ -30,6 +30,8 @@ from adp_hardware.switcher import SwitcherWatch
 
 _LONGEST_SLEEP = 0.003
 _MOST_REQUESTS = 8
+_WARM_UP_STEPS = 3
+"""After a sleep, it takes this many for a step to come down to its time in a tight loop."""
 _DRIVING = (Mode.STAND, Mode.WALK)
 
 Reply = Callable[[Event], None]
@@ -155,8 +157,10 @@ class ControlLoop:
         if (state := self._link.state) is not None:
             if self._spare.mode is not Mode.WALK:
                 self._spare.start_walking(state, state.time)
-            command = self._spare.step(state, Inputs(), state.time)
-            wire.encode_command(command or DAMP_COMMAND, state.variant)
+            for _ in range(_WARM_UP_STEPS):
+                command = self._spare.step(state, Inputs(), state.time)
+                wire.decode_state(self._link.packet, state.time)
+                wire.encode_command(command or DAMP_COMMAND, state.variant)
 
     def _must_damp_now(self, state: RobotState, now: float) -> bool:
         """Whether a step now would damp, which must not wait for the next one."""

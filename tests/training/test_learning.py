@@ -1,4 +1,6 @@
-"""Networks, PPO and the prior."""
+"""Networks and PPO."""
+
+import platform
 
 import numpy as np
 import pytest
@@ -6,16 +8,18 @@ import torch
 
 from adp_training.config import TrainConfig
 from adp_training.learning.network import Network
-from adp_training.learning.ppo import Ppo, advantages
-from adp_training.learning.prior import DynamicsPrior, prior_reward
+from adp_training.learning.passes import CompiledPasses, TorchPasses
+from adp_training.learning.ppo import Ppo, advantages, surrogate_gradients
 from adp_training.learning.soap import Soap
-from adp_training.symmetry import VECTOR, signs
+from adp_training.symmetry import SPIN, VECTOR, signs
 from adp_training.task.chance import Chance
 from adp_training.trainer import Trainer
 
 
 def small(count=16, **settings):
-    return TrainConfig(environments=count, ppo={"rollout": 6, "minibatches": 2}, **settings)
+    return TrainConfig(
+        environments=count, ppo={"rollout": 6, "minibatches": 2, "epochs": 2}, **settings
+    )
 
 
 def reflect(mirror, values):
@@ -52,79 +56,92 @@ def test_the_actor_is_still_symmetric_after_learning(references):
     )
 
 
-def test_ppo_learns_what_is_rewarded():
+BUILDS = {"this processor": []}
+if platform.machine() == "x86_64":
+    BUILDS |= {"AVX2": ["-march=haswell"], "SSE": ["-march=x86-64"]}
+
+
+@pytest.mark.parametrize("build", [*BUILDS, "torch"])
+@pytest.mark.parametrize(("count", "threads"), [(1, 1), (64, 2), (333, 1), (333, 3)])
+def test_passes_give_autograds_outputs_and_gradient(build, count, threads):
+    torch.manual_seed(count)
+    torch.set_num_threads(threads)
+    network = Network(VECTOR.pair() + SPIN + signs(1, 1), [160, 32], SPIN.pair() + VECTOR, 1.0)
+    network.weights.data += 0.05 * torch.randn_like(network.weights)
+    inputs, given = 3 * torch.randn(11, 400), torch.randn(9, count)
+    chosen = torch.randperm(400)[:count]
+    expected = network(inputs.T[chosen]).T
+    (gradient,) = torch.autograd.grad(expected, network.weights, given)
+
+    torch_alone = build == "torch"
+    passes = (
+        TorchPasses(network, 400) if torch_alone else CompiledPasses(network, 400, BUILDS[build])
+    )
+    passes.store(0, inputs[:, :37])
+    passes.store(37, inputs[:, 37:])
+    tolerance = 1e-5 if build in ("AVX2", "SSE") else 0.02  # The others may use bfloat16.
+    assert (passes.forward(chosen) - expected).norm() < tolerance * expected.norm()
+    assert torch.equal(passes.forward(chosen), passes.forward(chosen, learn=True))
+    assert (passes.backward(given) - gradient).norm() < tolerance * gradient.norm()
+
+
+def test_the_surrogates_gradients_are_autograds():
+    torch.manual_seed(0)
+    old = torch.distributions.Normal(torch.randn(500, 4), 0.5)
+    action, gain = old.sample(), torch.randn(500)
+    mean = (old.mean + 0.1 * torch.randn(500, 4)).requires_grad_()
+    log_deviation = (0.5 + 0.03 * torch.randn(4)).log().requires_grad_()
+    new = torch.distributions.Normal(mean, log_deviation.exp())
+    ratio = (new.log_prob(action) - old.log_prob(action)).sum(1).exp()
+    loss = -torch.minimum(ratio * gain, ratio.clamp(0.8, 1.2) * gain).mean()
+    expected = torch.autograd.grad(loss, [mean, log_deviation])
+    surprise = -old.log_prob(action).sum(1) - 2 * np.log(2 * np.pi)
+    with torch.no_grad():
+        by_mean, by_deviation, divergence = surrogate_gradients(
+            mean.T, log_deviation, action.T, surprise, gain, 0.2
+        )
+    torch.testing.assert_close([by_mean.T, by_deviation], list(expected))
+    exact = torch.distributions.kl_divergence(old, new).sum(1).mean().item()
+    assert divergence == pytest.approx(exact, rel=0.25)
+
+
+@pytest.mark.parametrize("compiler", [True, False])
+def test_ppo_learns_what_is_rewarded(compiler, monkeypatch):
+    if not compiler:
+        monkeypatch.setenv("CXX", "none")
     torch.manual_seed(0)
     ppo = Ppo(small(128), VECTOR, Chance(0, 128))
     inputs, knees = torch.zeros(len(ppo.actor.observation.mirror), 128), [3, 9]
     ppo.rollout.fell.fill_(1)
     for _ in range(40):
-        ppo.begin_rollout()
         for step in range(6):
-            ppo.record(step, inputs, inputs[:3])
-            ppo.rollout.reward[step] = -(ppo.act(step)[knees] - 0.7).square().sum(0)
+            action = ppo.act(step, inputs, inputs[:3])
+            ppo.rollout.reward[step] = -(action[knees] - 0.7).square().sum(0)
         ppo.update()
     np.testing.assert_allclose(ppo.actor.network(inputs.T).detach()[0, knees], 0.7, atol=0.1)
-
-
-def test_the_rewards_of_both_losses():
-    score = torch.tensor([-3.0, -1, 0, 1, 2])
-    assert prior_reward(score, "least_squares").tolist() == [0, 0, 0.75, 1, 0.75]
-    torch.testing.assert_close(prior_reward(score, "cross_entropy"), -(1 - score.sigmoid()).log())
-
-
-def test_a_window_holds_the_last_frames_of_one_episode(references):
-    prior = DynamicsPrior(small(2, prior={"window": 4}), references, Chance(0, 2))
-    for step in range(8):
-        features = torch.full((22, 2), (step + 1) * 0.25)
-        prior.record(step % 6, features, torch.tensor([False, step == 4]))
-    vertical_velocity = prior.windows[1, :, :, 2]
-    assert vertical_velocity.tolist() == [[5, 6, 7, 8], [6, 6, 7, 8]]
-
-
-@pytest.mark.parametrize("loss", ["least_squares", "cross_entropy"])
-def test_the_prior_learns_to_prefer_references_with_matching_commands(references, loss):
-    config = small(64, prior={"loss": loss, "batch": 64, "learning_rate": 3e-3})
-    torch.manual_seed(0)
-    prior = DynamicsPrior(config, references, Chance(0, 64))
-    asked = torch.zeros(6 * 64, 8, 22)
-    asked[..., 16] = 0.39 / 0.7
-    clean = prior.references_like(asked.flatten(1)).view(prior.windows.shape)
-    np.testing.assert_allclose(
-        clean[..., 16:19] * 0.7, np.broadcast_to([0.4, 0, 0], (6, 64, 8, 3)), atol=1e-6
-    )
-    assert len(clean.flatten(0, 1).unique(dim=0)) > 20
-    shaky = clean.clone()
-    shaky[..., 3:6] += 0.5 + torch.randn_like(shaky[..., 3:6])
-    prior.windows.copy_(shaky)
-    for _ in range(30):
-        prior.update()
-    for_shaky = prior.rewards().mean()
-    prior.windows.copy_(clean)
-    assert prior.rewards().mean() > for_shaky + 0.1
 
 
 @pytest.mark.parametrize("rotated", [False, True])
 def test_soap_is_torchs_adam_in_the_eigenbases_of_the_gradients(rotated):
     torch.manual_seed(0)
-    network = Network(signs(*[1] * 5), [], signs(*[1] * 3), 1.0)
-    soap, rows, columns = Soap(network, torch.float32), torch.eye(3), torch.eye(5)
-    gradients = 0.02 * torch.randn(20, 3, 3) @ torch.randn(20, 3, 5)
+    network = Network(signs(*[1] * 4).pair(), [], signs(*[1] * 16).pair(), 1.0)
+    soap, rows, columns = Soap(network), torch.eye(4), torch.eye(16)
+    gradients = 0.01 * torch.randn(20, 2, 4, 4) @ torch.randn(20, 2, 4, 16)
     if rotated:
         for gradient in gradients:
             soap.bases[0].observe(gradient)
-        soap.refresh(network)
-        faded = gradients * 0.97 ** (torch.arange(19, -1, -1)[:, None, None] / 2)
-        rows = torch.linalg.eigh((faded @ faded.mT).sum(0))[1]
-        columns = torch.linalg.eigh((faded.mT @ faded).sum(0))[1]
-    matrix = network.split(network.weights.data)[0]
-    twin = rows.T @ matrix @ columns
+        soap.refresh()
+        faded = gradients.double() * 0.97 ** (torch.arange(19, -1, -1)[:, None, None, None] / 2)
+        rows = torch.linalg.eigh((faded @ faded.mT).sum(0))[1].float()
+        columns = torch.linalg.eigh((faded.mT @ faded).sum(0))[1].float()
+    matrices = network.split(network.weights.data)[0]
+    twin = rows.mT @ matrices @ columns
     adam = torch.optim.Adam([twin], 0.01, betas=(0.9, 0.98), eps=1e-9)
     for gradient in gradients:
-        network.weights.grad = torch.cat([gradient.flatten(), torch.zeros(3)])
-        soap.step(network, 0.01, observe=False)
-        twin.grad = rows.T @ gradient @ columns
+        soap.step(torch.cat([gradient.flatten(), torch.zeros(16)]), 0.01, observe=False)
+        twin.grad = rows.mT @ gradient @ columns
         adam.step()
-    torch.testing.assert_close(matrix, rows @ twin @ columns.T, atol=1e-4, rtol=0)
+    torch.testing.assert_close(matrices, rows @ twin @ columns.mT, atol=1e-4, rtol=0)
 
 
 def test_weights_go_from_the_first_to_the_usual_to_a_stages():

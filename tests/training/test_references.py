@@ -8,12 +8,14 @@ import torch
 
 from adp_core import g1
 from adp_core.errors import AdpError
+from adp_sim.model import SOLE_GEOMS
 from adp_training.config import Commands, TrainConfig
 from adp_training.engines.base import training_spec
-from adp_training.features import NUM_FEATURES
+from adp_training.features import DYNAMICS, Features
 from adp_training.references import store
 from adp_training.references.body import standing_body
-from adp_training.references.generate import command_grid, stride_features
+from adp_training.references.generate import command_grid, stride_snapshot
+from adp_training.references.legs import LIFT, Legs
 from adp_training.references.store import ReferenceSet
 from adp_training.references.stride import FRICTION, StrideSolver, gait_for
 from adp_training.trainer import Trainer
@@ -35,6 +37,11 @@ MOTIONS = {
 def stride(request):
     command = np.array(MOTIONS[request.param], dtype=float)
     return StrideSolver(BODY, *gait_for(command)).solve(command)
+
+
+def unscaled(snapshot):
+    features = Features(DYNAMICS)
+    return (features(snapshot) * features.scales).numpy()
 
 
 def test_the_rigid_body_is_mujocos_robot():
@@ -72,13 +79,37 @@ def test_forces_stay_in_the_friction_cones_and_under_the_soles(stride):
 
 
 def test_a_stride_follows_its_command_and_has_the_right_contacts(stride):
-    features = stride_features(stride, BODY.mass).numpy()
-    assert len(features) == NUM_FEATURES == 22
+    features = unscaled(stride_snapshot(stride, Legs(BODY).follow(stride), BODY.mass))
+    assert len(features) == 22
     np.testing.assert_allclose(features[-3:].mean(1), 0, atol=0.01)
     feet_down = features[14:16].sum(0)
     assert feet_down.min() == (
         2 if not stride.command.any() else 0 if stride.command[0] > 1.1 else 1
     )
+
+
+def test_mujoco_finds_the_posed_robot_on_the_strides_centre_of_mass_and_footholds(stride):
+    poses, model = Legs(BODY).follow(stride), training_spec(5).compile()
+    data, soles, centres = mujoco.MjData(model), [], []
+    spheres = np.array([[model.geom(name).id for name in foot] for foot in SOLE_GEOMS])
+    for pose in np.concatenate([poses.base_pos, poses.base_quat, poses.joint_pos]).T:
+        data.qpos[:] = pose
+        mujoco.mj_forward(model, data)
+        soles.append(data.geom_xpos[spheres].mean(1) - [0, 0, model.geom_size[spheres[0, 0], 0]])
+        centres.append(data.subtree_com[1].copy())
+    assert (np.abs(centres - stride.position.T).max(0) < [0.003, 0.003, 0.05]).all()
+    soles, loaded = np.moveaxis(soles, 0, -1), stride.force[:, 2] > 0
+    for side in range(2):
+        standing = soles[side][:, :-1][:, loaded[side]]
+        assert np.abs(standing[2]).max() < 0.002
+        reach = np.linalg.norm(standing - stride.contact_point[side][:, loaded[side]], axis=0)
+        assert reach.max() < np.hypot(*BODY.half_sole) + 0.002
+        assert np.abs(np.diff(soles[side]))[:, loaded[side]].max() < 0.001
+        assert soles[side, 2].max() == pytest.approx(LIFT * stride.command.any(), abs=0.003)
+    angles = poses.joint_pos.T
+    assert (angles > g1.JOINT_LOWER).all() and (angles < g1.JOINT_UPPER).all()
+    np.testing.assert_allclose(angles[0], angles[-1], atol=0.03)
+    assert np.abs(np.diff(angles, axis=0)).max() / DT < 20
 
 
 def test_the_grid_spans_the_commands():
@@ -116,14 +147,14 @@ def test_a_rollouts_features_hold_pinocchios_momentum_in_the_heading_frame(engin
         momentum = pin.computeCentroidalMomentum(model, data, q, v)
         unturn = pin.rpy.rpyToMatrix(0, 0, angles[i, 2]).T
         expected = np.r_[unturn @ momentum.linear / BODY.mass, unturn @ momentum.angular]
-        np.testing.assert_allclose(task.motion.features[:6, i], expected, atol=1e-4)
+        np.testing.assert_allclose(unscaled(task.motion.snapshot)[:6, i], expected, atol=1e-4)
 
 
 def test_a_set_survives_its_file(references, tmp_path):
     references.save(tmp_path / "my references")
     loaded = ReferenceSet.load(tmp_path / "my references")
-    np.testing.assert_array_equal(loaded.features, references.features)
-    np.testing.assert_array_equal(loaded.commands, references.commands)
+    np.testing.assert_array_equal(loaded.frames, references.frames)
+    np.testing.assert_array_equal(loaded.lengths, references.lengths)
 
 
 def test_bad_sets_are_refused_by_cause(references, tmp_path, monkeypatch):
@@ -134,11 +165,11 @@ def test_bad_sets_are_refused_by_cause(references, tmp_path, monkeypatch):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(AdpError, match=r"references\.npz is not a usable"):
         ReferenceSet.load(path)
-    ReferenceSet(references.commands, references.lengths, references.features * np.nan).save(path)
+    ReferenceSet(references.lengths, references.frames * np.nan).save(path)
     with pytest.raises(AdpError, match="non-finite"):
         ReferenceSet.load(path)
     with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", 2)
+        patch.setattr(store, "FORMAT_VERSION", 3)
         references.save(path)
-    with pytest.raises(AdpError, match="newer ADP"):
+    with pytest.raises(AdpError, match="format is 3, not 2"):
         ReferenceSet.load(path)

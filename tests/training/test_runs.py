@@ -101,12 +101,13 @@ def test_the_policy_file_sends_the_targets_that_training_sent(run):
 
 
 @pytest.mark.parametrize(
-    "setting", ["engine=mujoco", "prior.kind=none", "prior.loss=cross_entropy"]
+    "setting", ["engine=mujoco", "prior.kind=none", "prior.kind=pointwise", "second_prior.kind=amp"]
 )
 def test_other_recipes_train(tmp_path, setting):
     assert train(tmp_path, "steps=128", setting) == 0
     assert weights(tmp_path).isfinite().all()
-    assert ("prior" in Checkpoint.load(tmp_path).state) == (setting != "prior.kind=none")
+    saved = Checkpoint.load(tmp_path)
+    assert saved.state.keys() & {"prior", "second_prior"} == saved.config.priors.keys()
 
 
 def test_a_seed_decides_a_run(tmp_path):
@@ -159,7 +160,7 @@ def test_bad_checkpoints_are_refused_and_run_no_code(run, tmp_path, capsys):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    torch.save({"version": 1, "config": Payload()}, tmp_path / "code.pt")
+    torch.save({"version": 2, "config": Payload()}, tmp_path / "code.pt")
     (tmp_path / "cut.pt").write_bytes((run / FILE_NAME).read_bytes()[:9000])
     (tmp_path / "text.pt").write_text("hello")
     for name in "code.pt", "cut.pt", "text.pt", "missing.pt":
@@ -177,6 +178,8 @@ def test_bad_checkpoints_are_refused_and_run_no_code(run, tmp_path, capsys):
         ("robots.floor_friction=[1,0.5]", "lower bound comes first"),
         ("robots.delay=[0,0.1]", "0.04 s at most"),
         ("ppo.minibatches=7", "must divide"),
+        ("prior.kind=apd", "one of adp, amp, constant, pointwise, none"),
+        ("prior.features=[momentun]", "one of com_velocity, momentum,"),
         ("prior.weight=.nan", "finite"),
     ],
 )

@@ -8,6 +8,7 @@ from adp_core import g1
 from adp_training import symmetry
 from adp_training.config import Pushes, Rewards, TrainConfig
 from adp_training.engines.table import Table
+from adp_training.features import DYNAMICS, KINEMATICS, Features
 from adp_training.task import rewards
 from adp_training.task.chance import Chance
 from adp_training.task.pushes import SECTORS, PushCurriculum
@@ -60,7 +61,7 @@ def test_a_mirrored_robot_sees_and_earns_the_mirrored_thing():
         field[:, 6:] = reflect(mirror, field[:, :6])
     table.sole_impulse.zero_()
     for _ in range(3):
-        reward, _, _ = task.step(action)
+        reward, _ = task.step(action)
 
     # The vendor's robot is symmetric only to within a few millimetres and grams.
     handedness = len(observation.mirror) - observation.memory_size - 1
@@ -94,12 +95,12 @@ def test_a_locked_waist_is_neither_driven_nor_moved():
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_a_blown_up_robot_is_counted_and_restarted_and_leaks_nothing(engine, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    task = task_of(engine=engine)
+    task, features, seen = task_of(engine=engine), Features(DYNAMICS + KINEMATICS), []
     task.engine.table.base_spin[0, 4] = float("nan")
     for step in range(3):
-        reward, fell, features = task.step(torch.zeros(23, 12))
+        reward, fell = task.step(torch.zeros(23, 12), lambda s, _: seen.append(features(s)))
         assert fell.nonzero().flatten().tolist() == ([4] if step == 0 else [])
-        for values in reward, features, task.inputs, task.privileged:
+        for values in reward, seen[-1], task.inputs, task.privileged:
             assert values.isfinite().all()
     assert task.blow_ups == 1
     assert task.engine.table.base_pos[2, 4] > 0.7

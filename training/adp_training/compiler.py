@@ -64,8 +64,8 @@ def _run(command: Sequence[str]) -> str:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise AdpError(
-            f"The C++ did not compile. Name another compiler in CXX, or train without one: CXX=none "
-            "and engine=mujoco.\n"
+            f"The C++ did not compile. Name another compiler in CXX, or train without one: "
+            "CXX=none and engine=mujoco.\n"
             f"{shlex.join(command)}\n{done.stderr[:4000]}"
         )
     return done.stdout

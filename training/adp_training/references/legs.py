@@ -71,7 +71,7 @@ class Legs:
             poses.append(pose)
             feet.append([self._data.oMf[foot].translation.copy() for foot in self._feet])
         table = np.array(poses).T
-        return Poses(table[:3], table[[6, 3, 4, 5]], table[7:], np.moveaxis(feet, 0, -1))
+        return Poses(table[:3], table[[6, 3, 4, 5]], table[7:], np.stack(feet, axis=-1))
 
     def _improve(self, pose: Array, centre: Array, attitude: Array, goals: list[pin.SE3]) -> Array:
         """One step of Gauss-Newton."""

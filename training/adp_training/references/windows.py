@@ -10,7 +10,7 @@ from adp_training.task.chance import Chance
 
 
 class ReferenceWindows:
-    """A window is `length` frames end to end, oldest first. Arguments have a row for each sample."""
+    """A window is `length` frames end to end, oldest first. Arguments have samples in rows."""
 
     def __init__(self, references: ReferenceSet, features: Features, length: int) -> None:
         snapshot = Snapshot.from_rows(torch.tensor(references.frames).T)
@@ -26,7 +26,7 @@ class ReferenceWindows:
         self._looked_up = torch.zeros(0, 3), torch.zeros(0, dtype=torch.long)
 
     def _clips(self, commands: Tensor) -> Tensor:
-        """The clip with the nearest command. Only rows that differ from the last call's take work."""
+        """The clip with the nearest command. Only rows that changed take work."""
         last, clips = self._looked_up
         if last.shape != commands.shape:
             last, clips = commands + 1, torch.zeros(len(commands), dtype=torch.long)

@@ -29,10 +29,11 @@ def run_locally(tasks: Sequence[Task], workers: int) -> Iterator[tuple[int, str]
                 process.start()
                 sender.close()
                 running[receiver] = index, process
-            for ready in connection.wait(running):
+            ended: list[Any] = connection.wait(running)
+            for ready in ended:
                 index, process = running.pop(ready)
                 try:
-                    failure = ready.recv()  # type: ignore[union-attr]
+                    failure = ready.recv()
                 except EOFError:
                     process.join()
                     failure = f"its process ended with status {process.exitcode}"

@@ -29,7 +29,7 @@ _CURVE_POINTS = 20
 
 
 def run_job(job: Job, folder: Path, references: Path) -> None:
-    """Leaves `job.result_in(folder)`. It resumes, and waits for any other process on the same job."""
+    """Leaves `job.result_in(folder)`. It resumes, and waits for any other process on the job."""
     own = folder / job.name
     own.mkdir(parents=True, exist_ok=True)
     with (own / "job.lock").open("w") as lock:
@@ -66,10 +66,11 @@ def judge(
             return levels[dv]
 
         pushes = {name: _summary(level(getattr(judging, name))) for name in ("push", "hard_push")}
-        passed = level(judging.push).success.rate >= J80_SUCCESS
-        j80_dv = limit_from(
-            judging.hard_push if passed else judging.push, lambda dv: level(dv).success.rate
-        )
+        j80 = None
+        if judging.j80:
+            passed = level(judging.push).success.rate >= J80_SUCCESS
+            start = judging.hard_push if passed else judging.push
+            j80 = g1.NOMINAL_MASS * limit_from(start, lambda dv: level(dv).success.rate)
     steady = run_steady(policy, SteadyRun(NOMINAL, settings.command, (judging.seed,)))
     gait = {}
     if not isinstance(steady, str):
@@ -77,7 +78,7 @@ def judge(
         gait = {"foot_lift": steady.foot_lift, "torso_tilt": steady.torso_tilt, "chatter": chatter}
     return {
         **pushes,
-        "j80": g1.NOMINAL_MASS * j80_dv,
+        "j80": j80,
         "success_by_dv": {f"{dv:g}": levels[dv].success.rate for dv in sorted(levels)},
         **gait,
         **probe(policy, references, judging.push, judging.probes, judging.seed),

@@ -22,8 +22,10 @@ class Judging(Settings):
     push: _Push = 3.0
     """m/s: the paper's."""
     hard_push: _Push = 5.0
-    trials: Annotated[int, Field(ge=1, le=4096)] = 16
+    trials: Annotated[int, Field(ge=1, le=4096)] = 32
     """For each direction."""
+    j80: bool = True
+    """Whether to search for it, which takes two or three more sizes of push."""
     probes: Annotated[int, Field(ge=1, le=256)] = 4
     """Further trials for each direction, in which features are recorded."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -74,8 +76,8 @@ def plan(study: Study, path: Path) -> list[Job]:
         for variant, changes in study.variants.items():
             if "seed" in study.base | (changes or {}):
                 raise AdpError(f"{path}: a study takes `seeds` at its top, and no `seed`")
-            layers = {("seeds",): {"seed": seed}, ("base",): study.base}
-            config = validated(TrainConfig, {**layers, ("variants", variant): changes or {}}, path)
+            layers: dict[tuple[str, ...], Any] = {("seeds",): {"seed": seed}, ("base",): study.base}
+            config = validated(TrainConfig, layers | {("variants", variant): changes or {}}, path)
             given = config.prior.references
             references = hashlib.sha256(given.read_bytes()).hexdigest() if given else ""
             jobs.append(Job(variant, config, study.judging, references))

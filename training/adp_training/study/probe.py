@@ -63,7 +63,7 @@ class Sensitivity:
 
 
 def record(policy: Policy, dv: float, degrees: float, seed: tuple[int, ...]) -> Snapshot | None:
-    """`BEFORE` + `AFTER` frames around a push. A fall holds its last frame; None if it came first."""
+    """`BEFORE` + `AFTER` frames around a push. A fall holds its last frame; None if too soon."""
     command = BenchSettings().command
     rollout = Rollout(policy, NOMINAL, command, seed)
     rollout.run(np.random.default_rng(seed).integers(*_SETTLING) * g1.CONTROL_PERIOD)

@@ -15,7 +15,7 @@ from adp_training.study.plan import Job, digest
 
 
 def run_study(jobs: Sequence[Job], folder: Path, results: Path, execute: Executor) -> list[Run]:
-    """Each job's entry in `results`. Those that it holds are skipped, and failed ones tried again."""
+    """Each job's entry in `results`. Finished ones are skipped, and failed ones tried again."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         try:
@@ -51,7 +51,7 @@ def _run_job(job: Job, folder: Path, references: Path) -> None:
 
 
 def _references(job: Job, folder: Path) -> Path:
-    """Solved once for all runs with the same commands. Even a run without a prior is held to them."""
+    """Solved once for all runs with the same commands. Runs without a prior need them too."""
     if job.config.prior.references:
         return job.config.prior.references
     path = folder / f"references-{digest(job.config.commands.model_dump())}.npz"

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Callable
 
 import numpy as np
@@ -17,10 +18,15 @@ TARGET_MS = 1.0
 def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> dict:
     """Each loop walks the robot for `seconds`. All figures are in milliseconds."""
 
-    def walk() -> None:
+    def walk(pid: int) -> None:
+        # A real robot takes none of the host's time, so the bridge keeps off the loop's core.
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(pid, {max(cores)})
+        os.sched_setaffinity(0, cores - {max(cores)} or cores)
         for _ in range(seconds):
             rig.run(1.0)
             on_second()
+        os.sched_setaffinity(0, cores)
         if rig.activity != "walk":
             raise NotReady("the node ended the walk")
 
@@ -29,7 +35,7 @@ def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> 
     rig.bring_to("walk")
     ours: list[Timing] = []
     rig.bridge.on_progress = lambda progress: ours.append(progress.timing)
-    walk()
+    walk(rig.node.process.pid)
     rig.end()
 
     rig.replace_robot()
@@ -37,7 +43,7 @@ def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> 
     plain = rig.start(functools.partial(launcher.start, "drills.plain_loop", arguments))
     rig.await_start(plain)
     rig.bring_to("walk")
-    walk()
+    walk(plain.process.pid)
     plain.process.terminate()
     rig.run(30.0, lambda: plain.closed)
     theirs = json.loads(plain.output.splitlines()[1])[-len(ours) :]
