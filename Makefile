@@ -13,6 +13,7 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	scripts/check_wheel.sh
 
 # Everything: training, the robot's side and the checks.
 setup: .venv/.all-ready

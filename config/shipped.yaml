@@ -6,6 +6,8 @@ rewards:
   stall: 0
 pushes:
   pace: 14
+prior:
+  weight: 1.5
 actor:
   hidden: [384, 192, 128]
   traces: [0, 0.6, 0.9]

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from adp_cli import commands
-from adp_core.errors import AdpError, missing_extra
+from adp_core.errors import exit_status
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -34,11 +34,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Only a subcommand's own parser can take `key=value` on both sides of an option.
         args = args.parser.parse_intermixed_args(words[1:])
     try:
-        return int(args.handler(args))
-    except (AdpError, OSError) as error:
-        print(f"adp: {error}", file=sys.stderr)
-    except ModuleNotFoundError as error:
-        print(f"adp: {missing_extra(error)}", file=sys.stderr)
+        return exit_status(lambda: args.handler(args), "adp:")
     except KeyboardInterrupt:
         return 130
-    return 2

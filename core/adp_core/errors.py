@@ -1,9 +1,12 @@
 """Errors that a user can mend."""
 
+import sys
+from collections.abc import Callable
+
 _EXTRAS = {
     "robot": ("unitree_sdk2py", "cyclonedds"),
     "ros": ("rclpy",),
-    "train": ("torch", "casadi", "onnxscript", "tensorboard"),
+    "train": ("torch", "casadi", "onnxscript", "submitit", "tensorboard"),
 }
 
 
@@ -11,7 +14,18 @@ class AdpError(Exception):
     """A refusal. Commands print its message, which names the cause, without a traceback."""
 
 
-def missing_extra(error: ModuleNotFoundError) -> str:
+def exit_status(work: Callable[[], int], prefix: str) -> int:
+    """That of `work`, or 2 after printing a refusal behind `prefix`."""
+    try:
+        return work()
+    except (AdpError, OSError) as error:
+        print(prefix, error, file=sys.stderr)
+    except ModuleNotFoundError as error:
+        print(prefix, _missing_extra(error), file=sys.stderr)
+    return 2
+
+
+def _missing_extra(error: ModuleNotFoundError) -> str:
     """Say how to install the module that `error` is about. Raises `error` if no extra has it."""
     module = (error.name or "").partition(".")[0]
     for extra, modules in _EXTRAS.items():

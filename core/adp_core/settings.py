@@ -3,14 +3,15 @@
 import difflib
 import re
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 import yaml
 
 from adp_core.errors import AdpError
+from adp_core.g1 import JOINT_NAMES
 
 MAX_FILE_BYTES = 256 * 1024
 
@@ -42,6 +43,17 @@ class Settings(pydantic.BaseModel):
 
 
 S = TypeVar("S", bound=Settings)
+T = TypeVar("T")
+
+
+def one_of(name: T, valid: Collection[T]) -> T:
+    """For a validator."""
+    if name not in valid:
+        raise ValueError(f"'{name}' is none of {', '.join(map(str, valid))}")
+    return name
+
+
+JointName = Annotated[str, pydantic.AfterValidator(lambda name: one_of(name, JOINT_NAMES))]
 
 
 class _Loader(yaml.SafeLoader):
@@ -186,7 +198,7 @@ def _keys_at(annotation: Any, place: Sequence[str | int]) -> list[str]:
 
 def _explain(kind: type[Settings], problem: Any) -> str:
     place = problem["loc"]
-    name = ".".join(map(str, place))
+    name = ".".join(str(step) for step in place if step != "[key]")
     if problem["type"] == "extra_forbidden":
         valid = _keys_at(kind, place[:-1])
         near = difflib.get_close_matches(str(place[-1]), valid, n=1)

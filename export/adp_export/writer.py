@@ -1,7 +1,6 @@
 """Turns an ONNX graph with a policy's tensors into a policy file."""
 
 import json
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from adp_core import g1, policy_format
 from adp_core.errors import AdpError
+from adp_core.files import replacing
 from adp_core.policy import SELF_TEST_TOLERANCE, Network, Policy
 from adp_core.policy_format import BLANK_CHECKSUM, FORMAT_VERSION, HEADER_KEY, SENSED_WIDTHS
 
@@ -58,7 +58,8 @@ def write_policy(
     header["checksum"] = policy_format.checksum_of(model.SerializeToString(), BLANK_CHECKSUM)
     onnx.helper.set_model_props(model, metadata | {HEADER_KEY: json.dumps(header)})
     policy = Policy(model.SerializeToString(), path.absolute())
-    _replace(path, policy.data)
+    with replacing(path) as file:
+        file.write(policy.data)
     return policy
 
 
@@ -123,19 +124,3 @@ def _strip_notes(model: onnx.ModelProto) -> None:
 
 def _listed(values: ArrayLike) -> str:
     return ",".join(map(repr, np.asarray(values, float).tolist()))
-
-
-def _replace(path: Path, data: bytes) -> None:
-    partial = path.parent / f".{path.name}.{os.getpid()}.partial"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            try:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise AdpError(f"cannot write {path}: {error.strerror}") from None

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pydantic
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from adp_core import g1
 from adp_core.errors import AdpError
 from adp_core.g1 import Array
 from adp_core.motors import DEFAULT_VARIANT, VARIANTS
-from adp_core.settings import Settings, load_settings
+from adp_core.settings import JointName, Settings, load_settings, one_of
 
 PRESETS: dict[str, dict[str, Any]] = {
     "nominal": {},
@@ -38,9 +38,9 @@ class Conditions(Settings):
     """The defaults are `nominal`. Noise is Gaussian, given as a standard deviation."""
 
     version: Literal[1] = 1
-    preset: str = "nominal"
+    preset: Annotated[str, AfterValidator(lambda name: one_of(name, PRESETS))] = "nominal"
     """Where the values that are not given come from: `nominal` or `realistic`."""
-    variant: int = DEFAULT_VARIANT
+    variant: Annotated[int, AfterValidator(lambda n: one_of(n, VARIANTS))] = DEFAULT_VARIANT
     """The robot's `mode_machine`."""
     hand_mass: float = Field(default=0.0, ge=0, le=5)
     """kg added to each hand."""
@@ -53,7 +53,7 @@ class Conditions(Settings):
     gear_friction: bool = False
     motor_strength: _Strength = 1.0
     """Factor on the torque of every motor: on its gains and its limits alike."""
-    joint_strength: dict[str, _Strength] = Field(default_factory=dict)
+    joint_strength: dict[JointName, _Strength] = Field(default_factory=dict)
     """A further factor for single joints, by name."""
     delay: float = Field(default=0.0, ge=0, le=0.2)
     """Seconds that a command takes to reach the motors, rounded to physics steps."""
@@ -87,20 +87,6 @@ class Conditions(Settings):
         if not isinstance(given, dict):
             return given
         return PRESETS.get(str(given.get("preset")), {}) | given
-
-    @pydantic.field_validator("preset", "variant", "joint_strength")
-    @classmethod
-    def _check_choice(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
-        choices: dict[Any, Any] = {
-            "preset": PRESETS,
-            "variant": VARIANTS,
-            "joint_strength": g1.JOINT_NAMES,
-        }
-        valid = choices[info.field_name]
-        for name in value if isinstance(value, dict) else [value]:
-            if name not in valid:
-                raise ValueError(f"'{name}' is none of {', '.join(map(str, valid))}")
-        return value
 
     @property
     def strength(self) -> Array:

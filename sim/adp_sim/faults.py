@@ -3,22 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import pydantic
 from pydantic import Field
 
-from adp_core import g1
 from adp_core.errors import AdpError
-from adp_core.settings import CONFIG_DIR, Settings, load_settings
+from adp_core.settings import CONFIG_DIR, JointName, Settings, load_settings
 from adp_core.state import TICK_WRAP
 
-
-def _known_joint(name: str) -> str:
-    if name not in g1.JOINT_NAMES:
-        raise ValueError(f"'{name}' is none of {', '.join(g1.JOINT_NAMES)}")
-    return name
-
-
-_Joint = Annotated[str, pydantic.AfterValidator(_known_joint)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Celsius = Annotated[float, Field(ge=-40, le=300)]
 _Error = Annotated[float, Field(ge=-1000, le=1000)]
@@ -50,14 +40,14 @@ class Faults(Settings):
     """Added to the tick, to bring its wrap near."""
     imu: Literal["healthy", "nan", "zeros", "frozen", "jump"] = "healthy"
 
-    casing_temperature: dict[_Joint, _Celsius] = Field(default={})
-    winding_temperature: dict[_Joint, _Celsius] = Field(default={})
-    dead_motors: tuple[_Joint, ...] = ()
+    casing_temperature: dict[JointName, _Celsius] = Field(default={})
+    winding_temperature: dict[JointName, _Celsius] = Field(default={})
+    dead_motors: tuple[JointName, ...] = ()
     """They give no torque, and report no fault unless `fault_bits` says so."""
-    fault_bits: dict[_Joint, Annotated[int, Field(ge=0, lt=2**32)]] = Field(default={})
-    position_error: dict[_Joint, _Error] = Field(default={})
+    fault_bits: dict[JointName, Annotated[int, Field(ge=0, lt=2**32)]] = Field(default={})
+    position_error: dict[JointName, _Error] = Field(default={})
     """rad added to what a joint reports."""
-    speed_error: dict[_Joint, _Error] = Field(default={})
+    speed_error: dict[JointName, _Error] = Field(default={})
     """rad/s added to what a joint reports."""
 
     battery: Annotated[float, Field(ge=0, le=100)] | None = 90.0

@@ -178,8 +178,8 @@ def test_bad_checkpoints_are_refused_and_run_no_code(run, tmp_path, capsys):
         ("robots.floor_friction=[1,0.5]", "lower bound comes first"),
         ("robots.delay=[0,0.1]", "0.04 s at most"),
         ("ppo.minibatches=7", "must divide"),
-        ("prior.kind=apd", "one of adp, amp, constant, pointwise, none"),
-        ("prior.features=[momentun]", "one of com_velocity, momentum,"),
+        ("prior.kind=apd", "none of adp, amp, constant, pointwise, none"),
+        ("prior.features=[momentun]", "none of com_velocity, momentum,"),
         ("prior.weight=.nan", "finite"),
     ],
 )

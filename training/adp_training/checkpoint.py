@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from adp_core.errors import AdpError
+from adp_core.files import replacing
 from adp_training.config import TrainConfig
-from adp_training.files import replacing
 
 FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"

@@ -1,6 +1,5 @@
 """Everything that a training run can be told. `adp train --print-config` lists it all."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,9 +8,9 @@ from pydantic import NonNegativeFloat as NonNegative
 from pydantic import PositiveFloat as Positive
 
 from adp_core.errors import AdpError
-from adp_core.g1 import CONTROL_PERIOD, JOINT_NAMES
+from adp_core.g1 import CONTROL_PERIOD
 from adp_core.motors import variant_of
-from adp_core.settings import Settings
+from adp_core.settings import JointName, Settings, one_of
 from adp_training.priors import prior_kinds
 
 
@@ -71,7 +70,9 @@ class Robots(Settings):
     """Of each joint."""
     motor_strength: PositiveRange = (0.83, 1.13)
     """On the gains and torque limits of all motors."""
-    joint_strength: dict[str, Annotated[float, Field(gt=0, le=2)]] = Field(default_factory=dict)
+    joint_strength: dict[JointName, Annotated[float, Field(gt=0, le=2)]] = Field(
+        default_factory=dict
+    )
     """By joint name: each such joint gets a further factor, between 1 and this."""
     gear_friction: Range = (0.0, 1.3)
     """As a share of the vendor's figures."""
@@ -94,8 +95,6 @@ class Robots(Settings):
             locked = {variant_of(number).locked_waist for number in self.variants}
         except AdpError as error:
             raise ValueError(str(error)) from None
-        if unknown := self.joint_strength.keys() - set(JOINT_NAMES):
-            raise ValueError(f"{', '.join(unknown)} is none of {', '.join(JOINT_NAMES)}")
         if len(locked) > 1:
             raise ValueError("one policy cannot serve both locked and free waists")
         if self.delay[1] > 2 * CONTROL_PERIOD:
@@ -157,29 +156,17 @@ class Rewards(Settings):
 class Stage(Settings):
     steps: Range
     """Between these two step counts, the weights move to the given ones."""
-    rewards: dict[str, float]
-
-    @model_validator(mode="after")
-    def _check(self) -> "Stage":
-        if unknown := self.rewards.keys() - Rewards.model_fields.keys():
-            raise ValueError(f"{', '.join(unknown)} is none of {', '.join(Rewards.model_fields)}")
-        return self
-
-
-def _one_of(name: str, valid: Sequence[str]) -> str:
-    if name not in valid:
-        raise ValueError(f"expected one of {', '.join(valid)}")
-    return name
+    rewards: dict[Annotated[str, AfterValidator(lambda n: one_of(n, Rewards.model_fields))], float]
 
 
 def _known_kind(kind: str) -> str:
-    return _one_of(kind, [*prior_kinds(), "none"])
+    return one_of(kind, [*prior_kinds(), "none"])
 
 
 def _known_feature(name: str) -> str:
     from adp_training.features import feature_names  # Needs torch.
 
-    return _one_of(name, feature_names())
+    return one_of(name, feature_names())
 
 
 class PriorSettings(Settings):
@@ -189,7 +176,7 @@ class PriorSettings(Settings):
     """Names of functions in `features/`. By default the kind's own."""
     references: Path | None = None
     """A file from `adp reference`. By default the run solves its own."""
-    weight: NonNegative = 1.5
+    weight: NonNegative = 0.5
     tolerance: Positive = 0.7
     """For `pointwise`: the RMS distance from the references at which the reward is 1 / e."""
     loss: Literal["least_squares", "cross_entropy"] = "least_squares"

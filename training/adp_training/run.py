@@ -1,6 +1,5 @@
 """A training run in a folder: checkpoints, curves, and resuming."""
 
-import fcntl
 import subprocess
 import time
 from pathlib import Path
@@ -11,6 +10,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from adp_core.errors import AdpError
+from adp_core.files import alone_in
 from adp_experiments.workers import worker_count
 from adp_training.checkpoint import FILE_NAME, Checkpoint
 from adp_training.config import TrainConfig
@@ -30,12 +30,7 @@ def use_threads(threads: int) -> None:
 
 def train(config: TrainConfig, folder: Path, progress: bool = True) -> dict[str, float]:
     """Train until `config.steps`, from any checkpoint in `folder`. Returns the last figures."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise AdpError(f"another `adp train` is running in {folder}") from None
+    with alone_in(folder, "train"):
         saved = Checkpoint.load(folder) if (folder / FILE_NAME).exists() else None
         if saved:
             _refuse_another_run(saved.config, config, folder)

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from adp_cli.measuring import prepare_output
-    from adp_training.files import replacing
+    from adp_core.files import replacing
     from adp_training.study.ledger import Ledger
     from adp_training.study.tables import fill_page, tables
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from adp_core.errors import AdpError
-from adp_training.files import replacing
+from adp_core.files import replacing
 from adp_training.snapshot import SNAPSHOT_SIZE
 
 FORMAT_VERSION = 2

@@ -1,6 +1,5 @@
 """One run of a study: training, export and the verdict, all kept in the run's folder."""
 
-import fcntl
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from adp_core import g1
+from adp_core.files import alone_in, replacing
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings, check_command, run_level
 from adp_experiments.results import to_json
@@ -18,7 +18,6 @@ from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL
 from adp_sim.push import MAX_DV
 from adp_training.checkpoint import Checkpoint
-from adp_training.files import replacing
 from adp_training.publish import export_checkpoint
 from adp_training.references.store import ReferenceSet
 from adp_training.run import train
@@ -31,9 +30,7 @@ _CURVE_POINTS = 20
 def run_job(job: Job, folder: Path, references: Path) -> None:
     """Leaves `job.result_in(folder)`. It resumes, and waits for any other process on the job."""
     own = folder / job.name
-    own.mkdir(parents=True, exist_ok=True)
-    with (own / "job.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with alone_in(own, "study", wait=True):
         if job.result_in(folder).exists():
             return
         threads = job.config.threads or 1

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from adp_core.errors import AdpError
-from adp_training.files import replacing
+from adp_core.files import replacing
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20

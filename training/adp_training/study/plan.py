@@ -53,7 +53,9 @@ class Job:
     @property
     def name(self) -> str:
         """Of its folder. It changes with anything that changes the training."""
-        settings = self.config.model_dump(exclude={"threads": True, "prior": {"references"}})
+        unused = dict.fromkeys({"prior", "second_prior"} - self.config.priors.keys(), True)
+        idle: Any = {"threads": True, "prior": {"references"}} | unused
+        settings = self.config.model_dump(exclude=idle)
         return f"{self.variant}-{self.config.seed}-{digest([settings, self.references])}"
 
     @property

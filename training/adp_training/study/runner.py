@@ -1,6 +1,5 @@
 """Takes a study's jobs to results, keeping each as it ends."""
 
-import fcntl
 import functools
 import json
 from collections.abc import Sequence
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from adp_core.errors import AdpError
+from adp_core.files import alone_in
 from adp_training.study.executors import Executor
 from adp_training.study.ledger import Ledger, Run
 from adp_training.study.plan import Job, digest
@@ -16,12 +15,7 @@ from adp_training.study.plan import Job, digest
 
 def run_study(jobs: Sequence[Job], folder: Path, results: Path, execute: Executor) -> list[Run]:
     """Each job's entry in `results`. Finished ones are skipped, and failed ones tried again."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise AdpError(f"another `adp study` is running in {folder}") from None
+    with alone_in(folder, "study"):
         ledger = Ledger(results)
         for job in jobs:
             if known := ledger.finished(job.key):

@@ -1,5 +1,7 @@
 """Random draws, one for each environment, from a run's own generator."""
 
+import copy
+
 import torch
 from torch import Tensor
 
@@ -8,6 +10,12 @@ class Chance:
     def __init__(self, seed: int, count: int) -> None:
         self.count = count
         self.generator = torch.Generator().manual_seed(seed)
+
+    def for_some(self, count: int) -> "Chance":
+        """Draws from the same generator, for `count` of the environments."""
+        some = copy.copy(self)
+        some.count = count
+        return some
 
     def zeros(self, *rows: int) -> Tensor:
         return torch.zeros(*rows, self.count)

@@ -19,9 +19,10 @@ class CommandSchedule:
         self._time_left = chance.zeros()
 
     def advance(self, restart: Tensor) -> None:
-        config, chance = self._config, self._chance
-        due = (self._time_left.sub_(CONTROL_PERIOD) <= 0) | restart
+        config = self._config
+        (due,) = ((self._time_left.sub_(CONTROL_PERIOD) <= 0) | restart).nonzero(as_tuple=True)
+        chance = self._chance.for_some(len(due))
         drawn = torch.stack([chance.uniform(bounds) for bounds in config.ranges])
         drawn *= chance.happens(_AXIS_SHARE, 3) & ~chance.happens(config.standing_share)
-        self.command.copy_(drawn.where(due, self.command))
-        self._time_left.copy_(chance.uniform(config.hold).where(due, self._time_left))
+        self.command[:, due] = drawn
+        self._time_left[due] = chance.uniform(config.hold)

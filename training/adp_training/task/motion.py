@@ -106,7 +106,8 @@ class Motion:
         self.mean_error.lerp_(self.error.clamp(-1, 1), _SMOOTHING)
         self.mean_torque.lerp_(table.torque, 2 * _SMOOTHING)
         self.mean_power.lerp_(table.power, 0.3)
-        self.actions.copy_(torch.cat([action[None], self.actions[:2]]))
+        self.actions[2], self.actions[1] = self.actions[1], self.actions[0]
+        self.actions[0] = action
 
-    def forget(self, restart: Tensor) -> None:
-        self._history.mul_(~restart)
+    def forget(self, environments: Tensor) -> None:
+        self._history.index_fill_(1, environments, 0)

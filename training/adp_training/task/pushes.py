@@ -35,10 +35,10 @@ class PushCurriculum:
         """Judge the pushes under way, and start those that are due."""
         self._judge(fell)
         self.time_left.sub_(CONTROL_PERIOD)
-        self.time_left.copy_(self._chance.uniform(_FIRST_PUSH).where(fell, self.time_left))
+        self.time_left[fell] = self._chance.for_some(int(fell.sum())).uniform(_FIRST_PUSH)
         self.force_left.sub_(CONTROL_PERIOD).clamp_(min=0).masked_fill_(fell, 0)
         self._table.push_force.mul_(self.force_left > CONTROL_PERIOD / 2)
-        self._start(heading, self.time_left <= 0)
+        self._start(heading, (self.time_left <= 0).nonzero()[:, 0])
 
     def _judge(self, fell: Tensor) -> None:
         config, testing = self._config, self._test_left > 0
@@ -50,7 +50,7 @@ class PushCurriculum:
         self.levels.clamp_(min(config.first_level, config.top_level), config.top_level)
 
     def _start(self, heading: Tensor, due: Tensor) -> None:
-        config, chance, table = self._config, self._chance, self._table
+        config, chance, table = self._config, self._chance.for_some(len(due)), self._table
         angle, as_force = chance.within(math.pi), chance.happens(config.force_share)
         level = (angle.abs() * ((SECTORS - 1) / math.pi)).round().long() + SECTORS * as_force
         testing = chance.happens(config.testing_share)
@@ -58,14 +58,14 @@ class PushCurriculum:
             testing, chance.uniform((0, _TESTING_SIZES[0]))
         )
         # A floor that grips allows more, so that every floor has pushes near its own limit.
-        size = self.levels[level] * share * (0.72 + 0.35 * table.friction) * due
-        angle += torch.atan2(heading[1], heading[0])
+        size = self.levels[level] * share * (0.72 + 0.35 * table.friction[due])
+        angle += torch.atan2(heading[1, due], heading[0, due])
         change = torch.stack([angle.cos(), angle.sin()]) * size
 
         duration = (chance.uniform(config.force_duration) / CONTROL_PERIOD).ceil() * CONTROL_PERIOD
-        table.base_vel[:2] += change * ~as_force
-        table.push_force[:2] += change * as_force * (NOMINAL_MASS / duration)
-        self.force_left.copy_(duration.where(due & as_force, self.force_left))
-        self._level.copy_(level.where(due, self._level))
-        self._test_left.copy_((testing * _SURVIVAL_TIME).where(due, self._test_left))
-        self.time_left.copy_(chance.uniform(config.interval).where(due, self.time_left))
+        table.base_vel[:2, due] += change * ~as_force
+        table.push_force[:2, due] += change * as_force * (NOMINAL_MASS / duration)
+        self.force_left[due] = duration.where(as_force, self.force_left[due])
+        self._level[due] = level
+        self._test_left[due] = testing * _SURVIVAL_TIME
+        self.time_left[due] = chance.uniform(config.interval)

@@ -42,7 +42,10 @@ class Population:
         """The gyro, gravity's direction, joint angles and joint speeds as the sensors read them."""
         table = self._engine.table
         read = torch.cat([gyro, down, table.joint_pos, table.joint_vel]).add_(self._bias)
-        return read.addcmul_(self._noise, self._chance.normal(len(read))).split(_SENSOR_ROWS)
+        # Fresh draws in every step would take as long as all the rest of the sensing.
+        first = int(self._chance.below(len(self._draws) - read.numel(), 1))
+        draws = self._draws[first : first + read.numel()].view_as(read)
+        return read.addcmul_(self._noise, draws).split(_SENSOR_ROWS)
 
     def redraw(self) -> None:
         """Draw everything anew, without disturbing the robots' motion."""
@@ -91,6 +94,7 @@ class Population:
         config, chance = self._config, self._chance
         biases = config.gyro_bias, config.attitude_bias, config.encoder_offset, 0.0
         level = chance.uniform(config.sensor_noise)
+        self._draws = chance.normal(2 * sum(_SENSOR_ROWS)).flatten()
         parts = (
             self._bias.split(_SENSOR_ROWS),
             self._noise.split(_SENSOR_ROWS),

@@ -102,15 +102,16 @@ class WalkingTask:
         self._restart(fell)
         self.commands.advance(fell)
         # After looking: the critic must not see a push before the actor can feel it.
-        self._look(memory.mul_(~fell))
+        self._look(memory.index_fill_(1, fell.nonzero()[:, 0], 0))
         self.pushes.advance(motion.heading, fell)
         return self._weights @ terms, fell
 
     def _restart(self, who: Tensor) -> None:
         table = self.engine.table
-        table.results.mul_(~who).addcmul_(self.population.starts, who)
-        table.targets.lerp_(table.joint_pos, who.float())
-        self.motion.forget(who)
+        few = who.nonzero()[:, 0]
+        table.results[:, few] = self.population.starts[:, few]
+        table.targets[..., few] = table.joint_pos[:, few]
+        self.motion.forget(few)
         self.motion.orient()
 
     def _look(self, memory: Tensor) -> None:

@@ -6,24 +6,23 @@ import os
 import sys
 
 from adp_control.launcher import end_with_parent
-from adp_core.errors import AdpError, missing_extra
+from adp_core.errors import AdpError, exit_status
 
 FAST_DDS = "rmw_fastrtps_cpp"
 
 
 def run(executable: str) -> int:
     """Run the `main` of one of this package's modules, and turn a refusal into a message."""
-    end_with_parent()
-    try:
+
+    def main() -> int:
         _avoid_cyclone()
         return importlib.import_module(f"{__package__}.{executable}").main()
-    except (AdpError, OSError) as error:
-        print(f"[{executable}] {error}", file=sys.stderr)
-    except ModuleNotFoundError as error:
-        print(f"[{executable}] {missing_extra(error)}", file=sys.stderr)
+
+    end_with_parent()
+    try:
+        return exit_status(main, f"[{executable}]")
     except KeyboardInterrupt:
         return 0
-    return 2
 
 
 def _avoid_cyclone() -> None:

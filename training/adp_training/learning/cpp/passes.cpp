@@ -44,11 +44,11 @@ struct Network {
   }
 
   // Each half's matrix, or its transpose, as words at its place in the flat vector.
-  std::vector<Word> packed(const float* weights, bool transposed) const {
-    std::vector<Word> words(size / kPerWord);
+  Buffer<Word> packed(const float* weights, bool transposed) const {
+    Buffer<Word> words(size / kPerWord);
     for (size_t i = transposed; i < layers.size(); ++i) {
       const int in = layers[i].in, out = layers[i].out;
-      std::vector<Stored> matrix(in * out);
+      Buffer<Stored> matrix(in * out);
       for (int first : {layers[i].weights, layers[i].weights + in * out}) {
         if (transposed)
           for (int k = 0; k < in; ++k)
@@ -141,11 +141,11 @@ extern "C" void adp_forward(int depth, const int* halves, const float* weights, 
                             const int64_t* chosen, int count, float* outputs, Stored* memory,
                             int threads) {
   const Network network(depth, halves);
-  const std::vector<Word> matrices = network.packed(weights, false);
+  const Buffer<Word> matrices = network.packed(weights, false);
 #pragma omp parallel for num_threads(threads) schedule(static)
   for (int thread = 0; thread < threads; ++thread) {
-    std::vector<float> sums(kTile * network.widest);
-    std::vector<Stored> passing(memory ? 0 : network.tile_memory);
+    Buffer<float> sums(kTile * network.widest);
+    Buffer<Stored> passing(memory ? 0 : network.tile_memory);
     for_tiles(count, thread, threads, [&](int first, int samples) {
       Stored* tile = memory ? memory + long(first / kTile) * network.tile_memory : passing.data();
       const int width = 2 * halves[0];
@@ -174,14 +174,14 @@ extern "C" void adp_backward(int depth, const int* halves, const float* weights,
                              const Stored* memory, int count, const float* output_gradient,
                              float* gradients, int threads) {
   const Network network(depth, halves);
-  const std::vector<Word> matrices = network.packed(weights, true);
+  const Buffer<Word> matrices = network.packed(weights, true);
 #pragma omp parallel for num_threads(threads) schedule(static)
   for (int thread = 0; thread < threads; ++thread) {
     float* gradient = gradients + long(thread) * network.size;
     const int cells = kTile * network.widest;
-    std::vector<float> sums(cells);
-    std::vector<Stored> errors(cells);
-    std::vector<Word> packed_errors(cells / kPerWord), packed_values(cells / kPerWord);
+    Buffer<float> sums(cells);
+    Buffer<Stored> errors(cells);
+    Buffer<Word> packed_errors(cells / kPerWord), packed_values(cells / kPerWord);
     for_tiles(count, thread, threads, [&](int first, int samples) {
       const Stored* tile = memory + long(first / kTile) * network.tile_memory;
       const int width = 2 * halves[depth];

@@ -4,6 +4,8 @@
 #pragma once
 #include <cstdint>
 #include <cstring>
+#include <new>
+#include <vector>
 #ifdef __AVX512BF16__
 #include <immintrin.h>
 #endif
@@ -29,6 +31,16 @@ To same_bits(From from) {
   std::memcpy(&to, &from, sizeof to);
   return to;
 }
+
+// A vector that straddles two cache lines takes twice as long to load.
+template <class T>
+struct Aligned {
+  using value_type = T;
+  T* allocate(size_t n) { return (T*)operator new(n * sizeof(T), std::align_val_t(64)); }
+  void deallocate(T* p, size_t) { operator delete(p, std::align_val_t(64)); }
+};
+template <class T>
+using Buffer = std::vector<T, Aligned<T>>;
 
 template <class Vector>
 Vector load(const void* unaligned) {
@@ -82,8 +94,9 @@ struct Product {
     for (; column < columns; column += kLanes) strip<1>(column);
   }
 
+  // Inlined, its loop would run out of registers.
   template <int Vectors>
-  void strip(int column) const {
+  __attribute__((noinline)) void strip(int column) const {
     const Product p = *this;  // A copy, which no store to `c` can change.
     for (int row = 0; row < p.rows; row += kRows) {
       auto result = [&](int n) {
