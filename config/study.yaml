@@ -1,0 +1,16 @@
+# The paper's tables: `adp study`. Each variant is the default `adp train` with another prior.
+# The weights come from study_weights.yaml.
+seeds: [0, 1, 2]
+judging: {trials: 12, seed: 1000}
+variants:
+  adp:
+  none: {prior: {kind: none}}
+  # ADP's weight times its mean reward there.
+  constant: {prior: {kind: constant, weight: 0.18}}
+  no_contact: {prior: {features: [com_velocity, momentum, momentum_rate, foot_force, command, error]}}
+  no_momentum: {prior: {features: [com_velocity, foot_force, contact, command, error]}}
+  no_force: {prior: {features: [com_velocity, momentum, momentum_rate, contact, command, error]}}
+  cross_entropy: {prior: {loss: cross_entropy, gradient_penalty: 5}}
+  window_1: {prior: {window: 1}}
+  window_4: {prior: {window: 4}}
+  window_16: {prior: {window: 16}}
