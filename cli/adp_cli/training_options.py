@@ -2,9 +2,10 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from adp_core.settings import CONFIG_DIR, load_settings
-from adp_training.config import TrainConfig
+if TYPE_CHECKING:
+    from adp_training.config import TrainConfig
 
 DEFAULT_RUN = Path("runs/default")
 
@@ -18,7 +19,10 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def config_from(args: argparse.Namespace) -> TrainConfig:
+def config_from(args: argparse.Namespace) -> "TrainConfig":
+    from adp_core.settings import CONFIG_DIR, load_settings
+    from adp_training.config import TrainConfig
+
     path = None if args.config is None else Path(args.config)
     if args.config == "shipped":
         path = CONFIG_DIR / "shipped.yaml"
