@@ -19,7 +19,7 @@ from adp_training.study import probe
 from adp_training.study.executors import run_locally
 from adp_training.study.job import limit_from
 from adp_training.study.ledger import Ledger
-from adp_training.study.plan import Study, plan
+from adp_training.study.plan import Judging, Study, plan
 from adp_training.study.runner import run_study
 from adp_training.study.tables import fill_page, tables
 
@@ -164,7 +164,7 @@ def test_sensitivity_of_a_known_response():
 
 
 def test_a_probe_records_a_push_whose_forces_explain_the_change_of_momentum():
-    seen = probe.record(Policy.load(), 2.0, 90.0, (0,))
+    seen = probe.record(Policy.load(), Judging(push=2), 90.0, 0)
     change = seen.com_vel.diff() / 0.02 / 9.81
     change[2] += 1
     unexplained = (change - seen.foot_load.sum(0)[:, 1:]).norm(dim=0)

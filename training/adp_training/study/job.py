@@ -52,7 +52,7 @@ def run_job(job: Job, folder: Path, references: Path) -> None:
 def judge(
     policy: Policy, references: ReferenceSet, judging: Judging, workers: int
 ) -> dict[str, Any]:
-    settings = BenchSettings(trials=judging.trials, seed=judging.seed)
+    settings = BenchSettings(trials=judging.trials, seed=judging.seed, guards=judging.guards)
     check_command(policy, settings.command)
     levels: dict[float, Level] = {}
     with Workers(policy, workers) as pool:
@@ -78,7 +78,7 @@ def judge(
         "j80": j80,
         "success_by_dv": {f"{dv:g}": levels[dv].success.rate for dv in sorted(levels)},
         **gait,
-        **probe(policy, references, judging.push, judging.probes, judging.seed),
+        **probe(policy, references, judging),
     }
 
 

@@ -24,6 +24,8 @@ class Judging(Settings):
     hard_push: _Push = 5.0
     trials: Annotated[int, Field(ge=1, le=4096)] = 32
     """For each direction."""
+    guards: bool = False
+    """Whether the controller's guards are on, and a trip is a fall. The paper has none."""
     j80: bool = True
     """Whether to search for it, which takes two or three more sizes of push."""
     probes: Annotated[int, Field(ge=1, le=256)] = 4

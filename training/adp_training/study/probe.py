@@ -19,6 +19,7 @@ from adp_training.features import DYNAMICS, KINEMATICS, Features
 from adp_training.references.store import ReferenceSet
 from adp_training.references.windows import ReferenceWindows
 from adp_training.snapshot import Snapshot
+from adp_training.study.plan import Judging
 
 WINDOW = 8
 BEFORE, AFTER, RESPONSE = 50, 150, 50
@@ -62,17 +63,17 @@ class Sensitivity:
         )
 
 
-def record(policy: Policy, dv: float, degrees: float, seed: tuple[int, ...]) -> Snapshot | None:
+def record(policy: Policy, judging: Judging, degrees: float, number: int) -> Snapshot | None:
     """`BEFORE` + `AFTER` frames around a push. A fall holds its last frame; None if too soon."""
-    command = BenchSettings().command
-    rollout = Rollout(policy, NOMINAL, command, seed)
+    command, seed = BenchSettings().command, (judging.seed, round(degrees), number)
+    rollout = Rollout(policy, NOMINAL, command, seed, guards=judging.guards)
     rollout.run(np.random.default_rng(seed).integers(*_SETTLING) * g1.CONTROL_PERIOD)
     robot, frames = rollout.robot, list[Tensor]()
     for step in range(BEFORE + AFTER):
         if rollout.fall and step <= BEFORE:
             return None
         if step == BEFORE:
-            robot.push(Push(direction=degrees, dv=dv))
+            robot.push(Push(direction=degrees, dv=judging.push))
         if rollout.fall:
             frames.append(frames[-1])
             continue
@@ -103,15 +104,13 @@ def _frame(robot: SimRobot, command: object, last_momentum: Array, forces: Array
     return Snapshot(**columns).rows()
 
 
-def probe(
-    policy: Policy, references: ReferenceSet, dv: float, trials: int, seed: int
-) -> dict[str, object]:
+def probe(policy: Policy, references: ReferenceSet, judging: Judging) -> dict[str, object]:
     """Distances from the references, and each representation's `Sensitivity` to a sideways push."""
     recorded = [
         (name, snapshot)
         for name, degrees in DIRECTIONS.items()
-        for number in range(trials)
-        if (snapshot := record(policy, dv, degrees, (seed, round(degrees), number)))
+        for number in range(judging.probes)
+        if (snapshot := record(policy, judging, degrees, number))
     ]
     sideways = [name in ("left", "right") for name, _ in recorded]
     if not any(sideways):
