@@ -5,8 +5,11 @@ judging: {trials: 12, seed: 1000}
 variants:
   adp:
   none: {prior: {kind: none}}
+  amp: {prior: {kind: amp, weight: 1.5}}
+  pointwise: {prior: {kind: pointwise}}
   # ADP's weight times its mean reward there.
   constant: {prior: {kind: constant, weight: 0.18}}
+  adp_amp: {prior: {weight: 0.25}, second_prior: {kind: amp, weight: 0.75}}
   no_contact: {prior: {features: [com_velocity, momentum, momentum_rate, foot_force, command, error]}}
   no_momentum: {prior: {features: [com_velocity, foot_force, contact, command, error]}}
   no_force: {prior: {features: [com_velocity, momentum, momentum_rate, contact, command, error]}}
