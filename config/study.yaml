@@ -1,7 +1,7 @@
 # The paper's tables: `adp study`. Each variant is the default `adp train` with another prior.
 # The weights come from study_weights.yaml.
 seeds: [0, 1, 2]
-judging: {trials: 12, seed: 1000}
+judging: {hard_push: 5.5, trials: 12, seed: 1000}
 variants:
   adp:
   none: {prior: {kind: none}}
