@@ -1,6 +1,6 @@
 """Judges policies of the default recipe in MuJoCo, and prints results/training.json.
 
-    for seed in 0 1 2; do adp train --run runs/$seed seed=$seed threads=1; adp export runs/$seed; done
+    for n in 0 1 2; do adp train --run runs/$n seed=$n threads=1; adp export runs/$n; done
     python scripts/measure_training.py runs/{0,1,2}/policy.onnx
 
 The first policy is also pushed at its J80 and one step past it, in the native engine too.
