@@ -24,6 +24,8 @@ _SLOW_SENSOR = 0.5
 """Seconds that outlast one wrong reading of a temperature or a charge."""
 _LEANING_ON_ROPE = 2.0
 """Seconds at a part of the load after which the robot is taken to sit in its harness."""
+_RECOVERY = 2.0
+"""Seconds that outlast the run after a hard push."""
 _FOLDED_KNEE = 2.4
 """With both knees bent this far (rad), the pelvis is almost on the floor."""
 _ATTITUDE_JUMP = 0.3
@@ -145,7 +147,9 @@ class Guards:
         if (load := self.load.mean) < 2 * self._limits.least_load:
             message = f"the legs carry {max(load, 0):.0%} of the weight"
             if load < self._limits.least_load:
-                yield Finding("unloaded", message)
+                # Straight knees carry weight with no torque, as in a stiff-legged run.
+                sure = load + self.load.unseen < self._limits.least_load
+                yield Finding("unloaded", message, patience=0.0 if sure else _RECOVERY)
             yield Finding("unloaded", message, False, _LEANING_ON_ROPE)
         if finding := self._imu_problem(state, now):
             yield finding

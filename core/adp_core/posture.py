@@ -61,12 +61,14 @@ class MeanLoad:
 
     def __init__(self, steps: int) -> None:
         self._loads = deque([0.0] * steps, maxlen=steps)
+        self._straight = deque([False] * steps, maxlen=steps)
 
     def add(self, state: RobotState, walking: bool) -> None:
         """A load that cannot be told neither ends a walk nor lets one begin."""
         load = leg_load(state)
         if load is not None or not walking:
             self._loads.append(load or 0.0)
+            self._straight.append(any(state.joint_pos[knee] <= _STRAIGHT_KNEE for knee in KNEES))
 
     def assume_standing(self) -> None:
         self._loads.extend([1.0] * len(self._loads))
@@ -74,6 +76,11 @@ class MeanLoad:
     @property
     def mean(self) -> float:
         return sum(self._loads) / len(self._loads)
+
+    @property
+    def unseen(self) -> float:
+        """What `mean` lacks if each knee that was straight carried the whole weight."""
+        return sum(self._straight) / len(self._straight)
 
     @property
     def latest(self) -> float:

@@ -10,10 +10,8 @@ import pytest
 from adp_core import g1, teleop
 from adp_core.control_settings import GUARDS, ControlSettings, load_control_settings
 from adp_core.controller import Controller
-from adp_core.errors import AdpError
 from adp_core.modes import RAMP_SPEED, STAND_STIFFNESS
 from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS
-from adp_core.settings import CONFIG_DIR
 from adp_core.state import DAMP_COMMAND, Button, Inputs, Mode, Remote, Request, RobotState
 
 PERIOD = g1.CONTROL_PERIOD
@@ -252,6 +250,19 @@ def test_a_flight_is_no_hoist():
     assert bench.controller.trip.name == "unloaded"
 
 
+def test_a_stiff_legged_run_is_no_hoist_until_it_outlasts_a_recovery():
+    bench = Bench().reach(Mode.WALK)
+    on_one_straight_leg = {
+        "quaternion": tilted(0.1),
+        "joint_pos": one_joint(g1.DEFAULT_POSE, KNEES[0], g1.JOINT_LOWER[KNEES[0]]),
+        "joint_torque": one_joint(np.zeros(29), KNEES[0], 75.0),
+    }
+    bench.run(2.2, **on_one_straight_leg)
+    assert bench.mode is Mode.WALK
+    bench.run(0.6, **on_one_straight_leg)
+    assert bench.controller.trip.name == "unloaded"
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_policy_that_fails_damps_even_without_guards(value):
     bench = Bench(ControlSettings(disabled_guards=GUARDS)).reach(Mode.WALK)
@@ -303,14 +314,6 @@ def test_a_copy_goes_on_by_itself():
     assert twin.step().joint_target.tolist() == bench.step().joint_target.tolist()
     twin.step(Request.DAMP)
     assert bench.mode is Mode.WALK
-
-
-def test_a_users_file_keeps_the_timid_defaults_that_it_does_not_name(tmp_path):
-    settings = load_control_settings(CONFIG_DIR / "control.yaml", real=True)
-    assert (settings.max_speed, settings.hold_to_drive, settings.need_remote) == (1.0, True, True)
-    (tmp_path / "c.yaml").write_text("limits: {casing_hot: 70}")
-    with pytest.raises(AdpError, match="casing_warm must be below casing_hot"):
-        load_control_settings(tmp_path / "c.yaml", real=True)
 
 
 NASTY = (np.nan, np.inf, -np.inf, 1e300, -1e30, 9999.0, 50.0, -3.0, 0.0)

@@ -2,8 +2,9 @@
 
 import pytest
 
+from adp_core.control_settings import load_control_settings
 from adp_core.errors import AdpError
-from adp_core.settings import MAX_FILE_BYTES, Settings, load_settings
+from adp_core.settings import CONFIG_DIR, MAX_FILE_BYTES, Settings, load_settings
 
 
 class Step(Settings):
@@ -82,3 +83,11 @@ def test_overrides_win_and_take_their_own_blame(tmp_path):
         load(tmp_path, CLEAN, "inner.count")
     with pytest.raises(AdpError, match=r"cannot read .*absent"):
         load_settings(Outer, tmp_path / "absent")
+
+
+def test_a_users_file_keeps_the_timid_defaults_that_it_does_not_name(tmp_path):
+    settings = load_control_settings(CONFIG_DIR / "control.yaml", real=True)
+    assert (settings.max_speed, settings.hold_to_drive, settings.need_remote) == (1.0, True, True)
+    (tmp_path / "c.yaml").write_text("limits: {casing_hot: 70}")
+    with pytest.raises(AdpError, match="casing_warm must be below casing_hot"):
+        load_control_settings(tmp_path / "c.yaml", real=True)
