@@ -17,4 +17,4 @@ for file in env/share/adp_control/launch/humanoid.launch.py \
   test -s "$file" || { echo "The wheel lacks $file" >&2 && exit 1; }
 done
 env/bin/adp train 2>error || true
-grep "pip install '.\[train\]'" error
+grep "pip install 'adp\[train\]'" error

@@ -5,14 +5,24 @@ cd "$(dirname "$0")/.."
 extras=$1
 PYTHON=${PYTHON:-python3}
 
+refuse() { echo "$1" >&2 && exit 1; }
+
+command -v apt-get >/dev/null ||
+  refuse "This setup needs Debian or Ubuntu. Elsewhere: pip install . && adp sim2sim"
+least=10
+[[ $extras == *train* ]] && least=11
+"$PYTHON" -c "import sys; sys.exit(sys.version_info < (3, $least))" ||
+  refuse "The extras $extras need Python 3.$least or later. Name one: make PYTHON=python3.11 ..."
+if [[ ${ROS_VERSION:-} != 2 ]]; then
+  extras+=,ros
+elif ! "$PYTHON" -c "import rclpy.node" 2>/dev/null; then
+  refuse "$PYTHON is not the sourced ROS's. Give PYTHON=/usr/bin/python3, or use a shell without ROS"
+fi
+
 packages=(g++ cyclonedds-dev cyclonedds-tools libosmesa6 libgl1)
 [[ $extras == *dev* ]] && packages+=(chromium iproute2)
 [[ $(command -v "$PYTHON") == /usr/bin/* ]] && packages+=(python3-dev python3-venv)
 
-if ! command -v apt-get >/dev/null; then
-  echo "This setup needs Debian or Ubuntu. Elsewhere: pip install . && adp sim2sim" >&2
-  exit 1
-fi
 missing=()
 for package in "${packages[@]}"; do
   [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
@@ -28,6 +38,7 @@ fi
 
 [[ -x .venv/bin/pip ]] || "$PYTHON" -m venv .venv
 pip=(.venv/bin/python -m pip install --quiet --constraint constraints.txt)
+echo "Installing ADP into .venv, with the extras $extras"
 "${pip[@]}" pip
 
 # The DDS bindings are built against a folder with this layout, and remember its path. A wheel from

@@ -1,5 +1,6 @@
 """Errors that a user can mend."""
 
+import shlex
 import sys
 from collections.abc import Callable
 
@@ -7,6 +8,10 @@ _EXTRAS = {
     "robot": ("unitree_sdk2py", "cyclonedds"),
     "ros": ("rclpy",),
     "train": ("torch", "casadi", "onnxscript", "submitit", "tensorboard"),
+}
+_FIRST = {
+    "robot": "After Python 3.10, first set CYCLONEDDS_HOME as in docs/install.md. ",
+    "ros": "If you have ROS 2, source it and install nothing. ",
 }
 
 
@@ -30,5 +35,7 @@ def _missing_extra(error: ModuleNotFoundError) -> str:
     module = (error.name or "").partition(".")[0]
     for extra, modules in _EXTRAS.items():
         if module in modules:
-            return f"{module} is not installed. In the ADP checkout, run: pip install '.[{extra}]'"
+            # With its own Python, pip finds ADP installed and fetches only the extra.
+            line = shlex.join([sys.executable, "-m", "pip", "install", f"adp[{extra}]"])
+            return f"{module} is not installed. {_FIRST.get(extra, '')}Run: {line}"
     raise error

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from adp_cli.main import main
-from adp_control.arguments import Arguments, processes
+from adp_control.__main__ import run
+from adp_control.arguments import Arguments, Process, processes
 
 
 def executables(**given):
@@ -40,3 +43,23 @@ def test_bad_arguments_are_refused_before_anything_starts(arguments, words, caps
     monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("a process was started"))
     assert main(["launch", *arguments.split()]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_the_launch_file_is_told_the_arguments_and_the_same_processes(python):
+    given = {"robot": "real", "interface": "eth0", "policy": "my policy #1.onnx"}
+    plan = json.loads(python("-m", "adp_control.launch_plan", json.dumps(given)).stdout)
+    assert [Process(**each) for each in plan["processes"]] == processes(Arguments.parse(given))
+    defaults = {each["name"]: each["default_value"] for each in plan["arguments"]}
+    assert Arguments.parse(defaults) == Arguments() and defaults.keys() == set(vars(Arguments()))
+    assert all(each["description"] for each in plan["arguments"])
+
+    refusal = python("-m", "adp_control.launch_plan", '{"polcy": "a.onnx"}')
+    assert refusal.returncode == 2 and "Did you mean policy?" in refusal.stderr
+
+
+def test_the_ros_wheels_are_refused_beside_a_sourced_ros(monkeypatch, capsys, tmp_path):
+    (tmp_path / "ros_rclpy-7.1.6.dist-info").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("ROS_VERSION", "2")
+    assert run("control_node") == 2
+    assert "a second ROS" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""For `colcon build`. The rest of ADP comes from `pip install '.[robot]'` in the checkout."""
+"""For `colcon build`. The rest of ADP is installed with pip: see docs/install.md."""
 
 from xml.etree import ElementTree
 

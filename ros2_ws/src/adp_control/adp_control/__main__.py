@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import importlib.metadata
 import os
 import sys
 
@@ -15,6 +16,7 @@ def run(executable: str) -> int:
     """Run the `main` of one of this package's modules, and turn a refusal into a message."""
 
     def main() -> int:
+        _refuse_two_ros()
         _avoid_cyclone()
         return importlib.import_module(f"{__package__}.{executable}").main()
 
@@ -23,6 +25,17 @@ def run(executable: str) -> int:
         return exit_status(main, f"[{executable}]")
     except KeyboardInterrupt:
         return 0
+
+
+def _refuse_two_ros() -> None:
+    """The wheels put their libraries among those of a sourced ROS, in no fixed order."""
+    if os.environ.get("ROS_VERSION") == "2" and any(
+        importlib.metadata.distributions(name="ros-rclpy")
+    ):
+        raise AdpError(
+            "ROS 2 is sourced, and this Python has the `ros` extra, which is a second ROS. Use a "
+            "shell without ROS, or set up again in this one: rm -r .venv && make sim"
+        )
 
 
 def _avoid_cyclone() -> None:
