@@ -33,13 +33,12 @@ class Settings(pydantic.BaseModel):
 
     @pydantic.field_validator("*", mode="before")
     @classmethod
-    def _refuse_flag_as_number(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation in (
-            int,
-            float,
-        ):
+    def _as_meant(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        """`yes` is no number, and a section whose keys are all commented out is the default."""
+        field = cls.model_fields[info.field_name or ""]
+        if isinstance(value, bool) and field.annotation in (int, float):
             raise ValueError("expected a number")
-        return value
+        return field.default if value is None and isinstance(field.default, Settings) else value
 
 
 S = TypeVar("S", bound=Settings)
@@ -120,9 +119,9 @@ def validated(kind: type[S], layers: Mapping[tuple[str, ...], Any], path: Path) 
 
 
 def _overlaid(under: Any, over: Any) -> Any:
-    if not (isinstance(under, dict) and isinstance(over, dict)):
+    if not (isinstance(under, dict) and isinstance(over, dict | None)):
         return over
-    return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
+    return under | {key: _overlaid(under.get(key), value) for key, value in (over or {}).items()}
 
 
 def _depth(data: Any, place: Sequence[str | int]) -> int:
@@ -140,6 +139,7 @@ def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
         raise AdpError(f"cannot read {path}: {error.strerror}") from None
     if len(text) > MAX_FILE_BYTES:
         raise AdpError(f"{path} is larger than {MAX_FILE_BYTES // 1024} KiB, the limit for YAML")
+    text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # From a web page or a chat.
     data = _parse(text, str(path))
     if data is None:
         return {}, None
@@ -153,7 +153,8 @@ def _parse(text: bytes | str, source: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise AdpError(f"{source}:{line}: {error.problem}") from None
+        hint = ". Use spaces, not tabs" if r"'\t'" in str(error.problem) else ""
+        raise AdpError(f"{source}:{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise AdpError(f"{source} is not readable as UTF-8 YAML: {error}") from None
 
@@ -164,7 +165,9 @@ def _apply_override(data: dict[str, Any], override: str) -> tuple[str, ...]:
         raise AdpError(f"'{override}' is not of the form key=value")
     *parents, leaf = name.split(".")
     for parent in parents:
-        data = data.setdefault(parent, {})
+        if data.get(parent) is None:
+            data[parent] = {}
+        data = data[parent]
         if not isinstance(data, dict):
             raise AdpError(f"cannot set '{name}': '{parent}' has no keys")
     data[leaf] = _parse(value, override)

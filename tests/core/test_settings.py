@@ -39,6 +39,7 @@ def load(tmp_path, content, *overrides):
         CLEAN.replace("0.001", "1e-3").replace("3000", "3e3"),
         CLEAN.replace("3000", "3_000") + "\n\n# größer\n",
         CLEAN.replace("3000", "03000"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
     ],
 )
 def test_files_as_people_save_them(tmp_path, content):
@@ -60,7 +61,7 @@ def test_files_as_people_save_them(tmp_path, content):
         ("inner:\n  rate: 0,5", r":2: inner\.rate: .*number.*'0,5'"),
         ("inner:\n  rate: 1:30", r":2: inner\.rate: .*number"),
         ("inner: {rate: yes}", "expected a number"),
-        ("inner:\n\trate: 1", ":2: "),
+        ("inner:\n\trate: 1", ":2: .*not tabs"),
         ("a: &x [1]\nb: *x", "aliases"),
         ("inner: !!python/object/apply:os.getcwd []", "constructor"),
         ("- 1", "key: value"),
@@ -83,6 +84,11 @@ def test_overrides_win_and_take_their_own_blame(tmp_path):
         load(tmp_path, CLEAN, "inner.count")
     with pytest.raises(AdpError, match=r"cannot read .*absent"):
         load_settings(Outer, tmp_path / "absent")
+
+
+def test_a_section_that_is_commented_out_keeps_its_defaults(tmp_path):
+    assert load(tmp_path, "inner:\n  # rate: 2\n") == Outer()
+    assert load(tmp_path, "inner:\n", "inner.rate=2") == Outer(inner=Inner(rate=2))
 
 
 def test_a_users_file_keeps_the_timid_defaults_that_it_does_not_name(tmp_path):

@@ -91,7 +91,10 @@ def _parse(text: str) -> tuple[Array, Array]:
     lines = [(number, row) for number, row in lines if any(row)]
     begins = next((i for i, (_, row) in enumerate(lines) if sum(map(_is_value, row)) >= 2), None)
     if begins is None:
-        raise ValueError("it has no rows with a time and a force")
+        raise ValueError(
+            "it has no rows with a time and a force as plain numbers. Units belong in the heading "
+            "or in a column of their own"
+        )
     first = lines[begins][1]
     filled = [column for column, cell in enumerate(first) if _is_value(cell)]
     # A heading may take two rows, the second with the units.
