@@ -78,7 +78,7 @@ class Body:
         # The accelerometer feels gravity already.
         model.gravity = pin.Motion.Zero()
         self._data = model.createData()
-        self._feet = [model.frames[model.getFrameId(link)].parentJoint for link in g1.FOOT_LINKS]
+        self._feet = [model.getJointId(link.replace("_link", "_joint")) for link in g1.FOOT_LINKS]
         self.mass: float = pin.computeTotalMass(model)
         self.imu: Array = model.frames[model.getFrameId(_IMU_FRAME)].placement.translation.copy()
         """m, pelvis frame."""
