@@ -36,6 +36,7 @@ class Video:
         self._period, self._next = 1 / rate, start
         self._scene = Scene(conditions, size)
         self._gl = _offscreen_context(*size)
+        self._gl.make_current()
         self._context = mujoco.MjrContext(self._scene.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._geoms = mujoco.MjvScene(self._scene.model, 1000)
@@ -66,6 +67,7 @@ class Video:
         self._frames.close()
         self._context.free()
         self._gl.free()
+        del self._gl  # Left until Python exits, its finaliser fails in MuJoCo 3.
 
     def add(self, robot: SimRobot, caption: str = "") -> None:
         """Film a simulated robot, with its ropes and pushes."""
@@ -121,11 +123,9 @@ def _offscreen_context(width: int, height: int) -> "mujoco.GLContext":
             from mujoco.osmesa import GLContext
         else:
             from mujoco import GLContext
-        context = GLContext(width, height)
-        context.make_current()
+        return GLContext(width, height)
     except Exception as error:  # PyOpenGL reports a missing library in many ways.
         raise AdpError(
             f"cannot render ({error}). Install OSMesa (apt install libosmesa6), "
             "or set MUJOCO_GL=egl on a machine with a GPU"
         ) from None
-    return context
