@@ -9,14 +9,16 @@ refuse() { echo "$1" >&2 && exit 1; }
 
 command -v apt-get >/dev/null ||
   refuse "This setup needs Debian or Ubuntu. Elsewhere: pip install . && adp sim2sim"
+[[ -x .venv/bin/pip ]] && PYTHON=.venv/bin/python
+minor=$("$PYTHON" -c "import sys; print(sys.version_info.minor)")
 least=10
 [[ $extras == *train* ]] && least=11
-"$PYTHON" -c "import sys; sys.exit(sys.version_info < (3, $least))" ||
-  refuse "The extras $extras need Python 3.$least or later. Name one: make PYTHON=python3.11 ..."
+((minor >= least)) ||
+  refuse "$PYTHON is 3.$minor, and this needs 3.$least. Delete any .venv, and add PYTHON=python3.11"
 if [[ ${ROS_VERSION:-} != 2 ]]; then
   extras+=,ros
-elif ! "$PYTHON" -c "import rclpy.node" 2>/dev/null; then
-  refuse "$PYTHON is not the sourced ROS's. Give PYTHON=/usr/bin/python3, or use a shell without ROS"
+elif [[ ${PYTHONPATH:-} != *python3.$minor/* ]]; then
+  refuse "The sourced ROS is not for Python 3.$minor. Give its PYTHON=, or use a shell without ROS"
 fi
 
 packages=(g++ cyclonedds-dev cyclonedds-tools libosmesa6 libgl1)
