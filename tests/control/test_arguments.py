@@ -63,3 +63,11 @@ def test_the_ros_wheels_are_refused_beside_a_sourced_ros(monkeypatch, capsys, tm
     monkeypatch.setenv("ROS_VERSION", "2")
     assert run("control_node") == 2
     assert "a second ROS" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("chosen", ["", "rmw_cyclonedds_cpp"])
+def test_a_ros_without_fast_dds_is_refused_with_the_fix(chosen, monkeypatch, capsys):
+    monkeypatch.setenv("RMW_IMPLEMENTATION", chosen)
+    monkeypatch.setattr("adp_control.__main__.FAST_DDS", "rmw_that_is_not_installed")
+    assert run("control_node") == 2
+    assert "apt install ros-$ROS_DISTRO-rmw-fastrtps-cpp" in capsys.readouterr().err

@@ -1,8 +1,8 @@
 """Where every process of this package begins: `python -m adp_control EXECUTABLE`."""
 
 import ctypes
-import importlib
 import importlib.metadata
+import importlib.util
 import os
 import sys
 
@@ -40,17 +40,20 @@ def _refuse_two_ros() -> None:
 
 def _avoid_cyclone() -> None:
     """ROS's Cyclone DDS can crash beside the SDK's. The choice is made when rclpy loads."""
-    if "cyclonedds" not in os.environ.get("RMW_IMPLEMENTATION", ""):
+    chosen = os.environ.get("RMW_IMPLEMENTATION")
+    if (chosen and "cyclonedds" not in chosen) or not importlib.util.find_spec("rclpy"):
         return
+    # Left to itself, a ROS without Fast DDS takes whatever it has.
     try:
         ctypes.CDLL(f"lib{FAST_DDS}.so")
     except OSError:
         raise AdpError(
-            "ROS is set to Cyclone DDS, which can crash beside the robot's SDK, and Fast DDS is "
-            "not installed. Run: sudo apt install ros-$ROS_DISTRO-rmw-fastrtps-cpp"
+            "ROS's Cyclone DDS can crash beside the robot's SDK, and Fast DDS is not installed. "
+            "Run: sudo apt install ros-$ROS_DISTRO-rmw-fastrtps-cpp"
         ) from None
     os.environ["RMW_IMPLEMENTATION"] = FAST_DDS
-    print(f"ROS is set to Cyclone DDS, which clashes with the SDK: using {FAST_DDS}", flush=True)
+    if chosen:
+        print(f"ROS's Cyclone DDS clashes with the SDK: using {FAST_DDS}", flush=True)
 
 
 if __name__ == "__main__":
