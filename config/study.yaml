@@ -7,7 +7,11 @@ variants:
   none: {prior: {kind: none}}
   amp: {prior: {kind: amp, weight: 1.5}}
   pointwise: {prior: {kind: pointwise}}
-  # ADP's weight times its mean reward there.
+  # One short run is a noisy guide to a weight, so each prior also runs at about a third of it.
+  adp_light: {prior: {weight: 0.17}}
+  amp_light: {prior: {kind: amp, weight: 0.5}}
+  pointwise_light: {prior: {kind: pointwise, weight: 0.17}}
+  # ADP's weight times its mean reward in study_weights.yaml.
   constant: {prior: {kind: constant, weight: 0.18}}
   adp_amp: {prior: {weight: 0.25}, second_prior: {kind: amp, weight: 0.75}}
   no_contact: {prior: {features: [com_velocity, momentum, momentum_rate, foot_force, command, error]}}
