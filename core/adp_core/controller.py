@@ -8,7 +8,6 @@ from adp_core.guards import Finding, Guards
 from adp_core.modes import Stand, Walk, stand_target
 from adp_core.policy import Policy
 from adp_core.state import (
-    DAMP_COMMAND,
     STILL,
     Event,
     Inputs,
@@ -18,6 +17,7 @@ from adp_core.state import (
     Request,
     RobotState,
     Velocity,
+    damp_command,
 )
 
 UPRIGHT = 0.25
@@ -46,6 +46,8 @@ class Controller:
         """Why the robot must not walk on, until walk is accepted again."""
         self.guards = Guards(self.settings, policy.variants, policy.control_period)
         self._steering = teleop.Steering(self.settings, policy.command_ranges.tolist())
+        self.build = g1.build_of(policy.variants[0])
+        """The one that the robot reports. It stays the same from a takeover to the reset."""
         self._mode = Mode.PASSIVE
         self._motion: Stand | Walk | None = None
         self._sent: MotorCommand | None = None
@@ -64,14 +66,17 @@ class Controller:
 
     def start_walking(self, state: RobotState, now: float) -> None:
         """Begin in walk, for a simulated robot that has just been put on the floor in its pose."""
-        self.guards.check(state, Inputs(), now, self.mode, None)
+        self.build = g1.BUILDS.get(state.variant, self.build)
+        self.guards.check(self.build, state, Inputs(), now, self.mode, None)
         self.guards.load.assume_standing()
-        self._enter(Mode.WALK, Walk(self.policy, None), "placed on the floor")
+        self._enter(Mode.WALK, Walk(self.build, self.policy, None), "placed on the floor")
 
     def step(self, state: RobotState, inputs: Inputs, now: float) -> MotorCommand | None:
         """The command for the motors. None in passive: then nothing may be written to the robot."""
         self.events = ()
-        findings = self.guards.check(state, inputs, now, self.mode, self._sent)
+        if self.mode is Mode.PASSIVE:
+            self.build = g1.BUILDS.get(state.variant, self.build)
+        findings = self.guards.check(self.build, state, inputs, now, self.mode, self._sent)
         chord = teleop.fresh_chord(self._remote, state.remote)
         self._remote = state.remote
         stop = teleop.stop_pressed(state.remote)
@@ -153,9 +158,9 @@ class Controller:
             return "stand first" if self.mode is Mode.PASSIVE else "stand has not reached its pose"
         if not (tilt := posture.tilt(state.quaternion)) < UPRIGHT:
             return f"the pelvis is tilted by {tilt:.2f} rad: set the robot upright"
-        error = np.abs(state.joint_pos - self.policy.default_pose)
+        error = np.abs(state.joint_pos - self.policy.default_pose)[self.build.slots]
         if not error.max() < NEAR_POSE:
-            joint = g1.JOINT_NAMES[error.argmax()]
+            joint = self.build.joint_names[error.argmax()]
             return f"{joint} is {error.max():.2f} rad from the pose: hoist and ask for stand again"
         load = min(self.guards.load.mean, self.guards.load.latest)
         if load < self.settings.walk_load and "unloaded" not in self.settings.disabled_guards:
@@ -176,13 +181,18 @@ class Controller:
         if request is Request.WALK:
             self.halt = self._stopping = None
             if self.mode is not Mode.WALK:
-                self._enter(Mode.WALK, Walk(self.policy, self._sent), "asked for")
+                self._enter(Mode.WALK, Walk(self.build, self.policy, self._sent), "asked for")
             return "following the velocity command"
         if self.mode is Mode.WALK:
-            self._stopping = self._stopping or (posture.Rest(state, now), now + REST_PATIENCE)
+            self._stopping = self._stopping or (
+                posture.Rest(self.build, state, now),
+                now + REST_PATIENCE,
+            )
             return "coming to rest first"
-        start = stand_target(state, self._sent)
-        ramp = Stand(start, self.policy.default_pose, self.settings.ramp_time)
+        start = stand_target(self.build, state, self._sent)
+        ramp = Stand(
+            self.build, start, self.policy.default_pose[self.build.slots], self.settings.ramp_time
+        )
         self._enter(Mode.STAND, ramp, "asked for")
         return "moving to the pose"
 
@@ -196,19 +206,21 @@ class Controller:
         elif self._motion is not None:
             command = self._motion.step(self.policy.control_period)
         else:
-            return DAMP_COMMAND if self.mode is Mode.DAMP else None
+            return damp_command(state.variant) if self.mode is Mode.DAMP else None
         if np.isfinite(command.joint_target.sum()):
             return command
         self._trip("bad_target", "a joint target is not a number")
-        return DAMP_COMMAND
+        return damp_command(state.variant)
 
     def _stand_once_at_rest(
         self, rest: posture.Rest, deadline: float, state: RobotState, now: float
     ) -> None:
         if rest.reached(state, now):
             # The feet stay where they are: a ramp to the pose would drag them over the floor.
-            pose = stand_target(state, self._sent)
-            self._enter(Mode.STAND, Stand(pose, pose, 0.0), "at rest, and no longer balancing")
+            pose = stand_target(self.build, state, self._sent)
+            self._enter(
+                Mode.STAND, Stand(self.build, pose, pose, 0.0), "at rest, and no longer balancing"
+            )
         elif now > deadline and self.halt is None:
             self.halt = Event("warning", "stand", "the robot does not come to rest: hoist it")
             self.events += (self.halt,)

@@ -1,84 +1,215 @@
-"""The 29-joint Unitree G1: joint order, ranges and standing pose.
+"""The builds of the Unitree G1, by the `mode_machine` that they report. The figures are Unitree's.
 
-Arrays are in motor order, which is also the order of the joints in the vendor's URDF. Angles are in
-rad. Frames have x forward, y left and z up.
+Angles are in rad, lengths in m and masses in kg.
 """
 
+import functools
+import math
+from dataclasses import replace
 from importlib import metadata
+from itertools import product
 from pathlib import Path
+from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
+from adp_core.build import Build, Capsule, Joint, Load
+from adp_core.errors import AdpError
+from adp_core.motors import Motor
+from adp_core.slots import SLOT_NAMES, kind_of
 
-Array = NDArray[np.float64]
-
-CONTROL_PERIOD = 0.02
-"""Seconds between two steps of a policy."""
-GRAVITY = 9.81
-NOMINAL_MASS = 33.34
-"""Kilograms, of the URDF. Impulses are quoted for this mass."""
-
-# Kind of joint: (lower limit, upper limit, standing pose), on the left side.
-_LEG = {
-    "hip_pitch": (-2.5307, 2.8798, -0.312),
-    "hip_roll": (-0.5236, 2.9671, 0.0),
-    "hip_yaw": (-2.7576, 2.7576, 0.0),
-    "knee": (-0.087267, 2.8798, 0.669),
-    "ankle_pitch": (-0.87267, 0.5236, -0.363),
-    "ankle_roll": (-0.2618, 0.2618, 0.0),
-}
-_WAIST = {
-    "waist_yaw": (-2.618, 2.618, 0.0),
-    "waist_roll": (-0.52, 0.52, 0.0),
-    "waist_pitch": (-0.52, 0.52, 0.0),
-}
-_ARM = {
-    "shoulder_pitch": (-3.0892, 2.6704, 0.2),
-    "shoulder_roll": (-1.5882, 2.2515, 0.2),
-    "shoulder_yaw": (-2.618, 2.618, 0.0),
-    "elbow": (-1.0472, 2.0944, 0.6),
-    "wrist_roll": (-1.972222054, 1.972222054, 0.0),
-    "wrist_pitch": (-1.614429558, 1.614429558, 0.0),
-    "wrist_yaw": (-1.614429558, 1.614429558, 0.0),
-}
-_LIMBS = (("left_", _LEG), ("right_", _LEG), ("", _WAIST), ("left_", _ARM), ("right_", _ARM))
-
-JOINT_NAMES = tuple(f"{side}{kind}_joint" for side, limb in _LIMBS for kind in limb)
-JOINT_KINDS = tuple(kind for _, limb in _LIMBS for kind in limb)
-"""Names without the side, such as `hip_pitch`."""
-NUM_JOINTS = len(JOINT_NAMES)
-LEG_JOINTS = slice(0, 2 * len(_LEG))
-
-_OTHER_SIDE = {"left_": "right_", "right_": "left_", "": ""}
-MIRROR_INDEX = np.array(
-    [JOINT_NAMES.index(f"{_OTHER_SIDE[s]}{kind}_joint") for s, limb in _LIMBS for kind in limb]
-)
-MIRROR_SIGN = np.array([-1.0 if kind.endswith(("roll", "yaw")) else 1.0 for kind in JOINT_KINDS])
-"""`MIRROR_SIGN * q[MIRROR_INDEX]` is `q` reflected in the robot's plane of symmetry."""
-
-_table = np.array([row for _, limb in _LIMBS for row in limb.values()])
-_table[[name.startswith("right_") for name in JOINT_NAMES] & (MIRROR_SIGN < 0)] *= -1
-JOINT_LOWER: Array = _table[:, :2].min(axis=1)
-JOINT_UPPER: Array = _table[:, :2].max(axis=1)
-DEFAULT_POSE: Array = _table[:, 2] + 0.0
-
-TARGET_MARGIN = 0.6
-"""How far a target may lie past its range: soft gains need that to make torque near a stop."""
-TARGET_LOWER: Array = JOINT_LOWER - TARGET_MARGIN
-TARGET_UPPER: Array = JOINT_UPPER + TARGET_MARGIN
-
-BASE_LINK = "pelvis"
-TORSO_LINK = "torso_link"
-FOOT_LINKS = ("left_ankle_roll_link", "right_ankle_roll_link")
-HAND_LINKS = ("left_wrist_yaw_link", "right_wrist_yaw_link")
-
-
-def joints_of(*kinds: str) -> list[int]:
-    """Indices of the joints whose kind starts with one of `kinds`, on both sides."""
-    return [index for index, kind in enumerate(JOINT_KINDS) if kind.startswith(kinds)]
+Hands = Literal["rubber", "dex3"]
+_SIDES = ("left", "right")
 
 
 def urdf_path() -> Path:
     """The vendor's URDF of variant 5, which the `example-robot-data` distribution ships."""
     path = "cmeel.prefix/share/example-robot-data/robots/g1_description/urdf/g1_29dof_rev_1_0.urdf"
     return Path(str(metadata.distribution("example-robot-data").locate_file(path)))
+
+
+_7520_22 = Motor(0.025101925, 139.0, 111.0, 131.0, 14.5, 22.7, 2.4)
+_7520_14 = Motor(0.01017752, 88.0, 71.0, 83.3, 22.63, 35.52, 1.6)
+_5020 = Motor(0.003609725, 25.0, 24.8, 25.0, 30.86, 40.13, 0.6)
+_4010 = Motor(0.00425, 5.0, 4.8, 5.0, 15.3, 24.76, 0.6)
+# Two 5020 in a linkage, taken as one motor for each axis.
+_LINKAGE = replace(
+    _5020, armature=2 * _5020.armature, torque_limit=35.0, driving_torque=35.0, braking_torque=35.0
+)
+
+
+def _rated(like: Motor[float], torque: float, speed: float) -> Motor[float]:
+    """A motor of which only the torque (N m) and the top speed (rad/s) are published."""
+    limits = dict.fromkeys(("torque_limit", "driving_torque", "braking_torque"), torque)
+    return replace(like, **limits, no_load_speed=speed, corner_speed=_4010.corner_speed)
+
+
+# On the left side: range, standing pose, motor, and the stiffness and damping of stand.
+_JOINTS = {
+    "hip_pitch": (-2.5307, 2.8798, -0.312, _7520_14, 250.0, 6.0),
+    "hip_roll": (-0.5236, 2.9671, 0.0, _7520_22, 250.0, 6.0),
+    "hip_yaw": (-2.7576, 2.7576, 0.0, _7520_14, 250.0, 6.0),
+    "knee": (-0.087267, 2.8798, 0.669, _7520_22, 300.0, 8.0),
+    "ankle_pitch": (-0.87267, 0.5236, -0.363, _LINKAGE, 250.0, 5.0),
+    "ankle_roll": (-0.2618, 0.2618, 0.0, _LINKAGE, 250.0, 5.0),
+    "waist_yaw": (-2.618, 2.618, 0.0, _7520_14, 200.0, 5.0),
+    "waist_roll": (-0.52, 0.52, 0.0, _LINKAGE, 200.0, 5.0),
+    "waist_pitch": (-0.52, 0.52, 0.0, _LINKAGE, 200.0, 5.0),
+    "shoulder_pitch": (-3.0892, 2.6704, 0.2, _5020, 40.0, 2.0),
+    "shoulder_roll": (-1.5882, 2.2515, 0.2, _5020, 40.0, 2.0),
+    "shoulder_yaw": (-2.618, 2.618, 0.0, _5020, 40.0, 2.0),
+    "elbow": (-1.0472, 2.0944, 0.6, _5020, 40.0, 2.0),
+    "wrist_roll": (-1.972222054, 1.972222054, 0.0, _5020, 20.0, 1.0),
+    "wrist_pitch": (-1.614429558, 1.614429558, 0.0, _4010, 20.0, 1.0),
+    "wrist_yaw": (-1.614429558, 1.614429558, 0.0, _4010, 20.0, 1.0),
+}
+# A policy's gains make each rotor a 10 Hz oscillator with a damping ratio of 2. All builds get
+# those of variant 5: owners report that the stiffer gains of the stronger hip motor overheat it.
+_FREQUENCY = 2 * math.pi * 10
+
+
+def _joint(name: str) -> Joint:
+    lower, upper, pose, motor, *stand_gains = _JOINTS[kind_of(name)]
+    if name.startswith("right_") and kind_of(name).endswith(("roll", "yaw")):
+        lower, upper, pose = -upper, -lower, 0.0 - pose
+    gains = motor.armature * _FREQUENCY**2, motor.armature * 4 * _FREQUENCY
+    return Joint(name, lower, upper, pose, motor, *gains, *stand_gains)
+
+
+_LIMB_CAPSULES = {
+    "hip": Capsule("hip_roll_link", (0.02, 0, 0), (0.025, 0, -0.1), 0.048),
+    "thigh": Capsule("hip_yaw_link", (0, 0, -0.03), (-0.07, 0, -0.17), 0.052),
+    "shin": Capsule("knee_link", (0.01, 0, -0.02), (0.005, 0, -0.25), 0.042),
+    "foot": Capsule("ankle_roll_link", (-0.03, 0, -0.005), (0.11, 0, -0.005), 0.035),
+    "upper_arm": Capsule("shoulder_yaw_link", (0, 0, 0.03), (0.005, 0, -0.07), 0.032),
+    "forearm": Capsule("elbow_link", (0, 0, -0.01), (0.16, 0, -0.01), 0.032),
+    "hand": Capsule("wrist_yaw_link", (0.03, 0, 0), (0.13, 0, 0), 0.032),
+}
+_CAPSULES = {
+    "pelvis": Capsule("pelvis", (0, -0.04, -0.08), (0, 0.04, -0.08), 0.07),
+    "torso": Capsule("torso_link", (0.005, 0, 0.09), (0.005, 0, 0.22), 0.1),
+    "head": Capsule("torso_link", (0.01, 0, 0.38), (0.01, 0, 0.42), 0.065),
+} | {
+    f"{side}_{name}": replace(shape, link=f"{side}_{shape.link}")
+    for side, (name, shape) in product(_SIDES, _LIMB_CAPSULES.items())
+}
+_LEG, _LOWER_ARM = ("thigh", "shin", "foot"), ("forearm", "hand")
+_PAIRS = (
+    *((f"left_{a}", f"right_{b}") for a, b in product(_LEG, _LEG)),
+    *((f"{s}_{arm}", "torso") for s, arm in product(_SIDES, ("upper_arm", *_LOWER_ARM))),
+    *((f"{s}_{a}", f"{s}_{b}") for s, a, b in product(_SIDES, _LOWER_ARM, ("hip", "thigh"))),
+    *((f"{s}_hand", "pelvis") for s in _SIDES),
+    ("left_hand", "right_hand"),
+)
+
+STANDARD = Build(
+    variant=5,
+    joints=tuple(map(_joint, SLOT_NAMES)),
+    mass=33.34,
+    urdf_file=urdf_path(),
+    base_link="pelvis",
+    torso_link="torso_link",
+    foot_links=("left_ankle_roll_link", "right_ankle_roll_link"),
+    hand_links=("left_wrist_yaw_link", "right_wrist_yaw_link"),
+    imu_link="imu_in_pelvis",
+    imu_position=(0.04525, 0.0, -0.08339),
+    torso_middle=(0.0, 0.0, 0.18),
+    harness_eyes=((0.025, 0.1, 0.3), (0.025, -0.1, 0.3)),
+    palm=(0.1, 0.0, 0.0),
+    thigh_length=0.3366,
+    shank_length=0.3,
+    lower_leg_mass=4.0,
+    capsules=_CAPSULES,
+    collision_pairs=_PAIRS,
+)
+"""The build of the vendor's URDF. It has a joint in every slot."""
+
+
+def _both_sides(masses: dict[str, float]) -> dict[str, float]:
+    return {f"{side}_{link}": mass for side in _SIDES for link, mass in masses.items()}
+
+
+_STRONG_HIP = {"hip_pitch": _7520_22}
+_WAIST_TILT, _WRIST_TILT = ("waist_roll", "waist_pitch"), ("wrist_pitch", "wrist_yaw")
+_STRONG_WRISTS = STANDARD.but(
+    motors=dict.fromkeys(_WRIST_TILT, _rated(_4010, 13.4, 27.0)),
+    mass=33.74,
+    loads=tuple(Load(link, 0.2, (-0.015, 0.0, 0.0)) for link in STANDARD.hand_links),
+)
+# The torso turns on the pelvis, and each forearm ends in one piece with its hand.
+_HAND_PARTS = ("wrist_roll_link", "wrist_pitch_link", "wrist_yaw_link", "rubber_hand")
+_23_JOINTS = STANDARD.but(
+    without=_WAIST_TILT + _WRIST_TILT,
+    mass=32.11,
+    joint_origins={"waist_yaw_joint": (-0.0039635, 0, 0.044), "waist_roll_joint": (0, 0, 0)},
+    link_masses={"waist_yaw_link": 0, "waist_roll_link": 0}
+    | _both_sides(dict.fromkeys(_HAND_PARTS, 0)),
+    loads=tuple(
+        Load(f"{side}_wrist_roll_link", 0.35693, (0.10795, y, 0.00202), (196e-6, 2e-3, 1.94e-3))
+        for side, y in zip(_SIDES, (0.00164, -0.00164), strict=True)
+    ),
+)
+_HEAVY_LIMBS = {
+    "hip_yaw_link": 2.083241,
+    "knee_link": 2.364759,
+    "shoulder_yaw_link": 1.108691,
+    "elbow_link": 0.906288,
+}
+
+BUILDS = {
+    build.variant: build
+    for build in (
+        _23_JOINTS.but(variant=4),
+        STANDARD,
+        STANDARD.but(variant=6, without=_WAIST_TILT),
+        _23_JOINTS.but(variant=10, motors=_STRONG_HIP),
+        STANDARD.but(variant=11, motors=_STRONG_HIP),
+        STANDARD.but(variant=12, motors=_STRONG_HIP, without=_WAIST_TILT),
+        _STRONG_WRISTS.but(variant=13),
+        _STRONG_WRISTS.but(variant=14, without=_WAIST_TILT),
+        _STRONG_WRISTS.but(variant=15, motors=_STRONG_HIP),
+        _STRONG_WRISTS.but(variant=16, motors=_STRONG_HIP, without=_WAIST_TILT),
+        _STRONG_WRISTS.but(
+            variant=18,
+            motors=_STRONG_HIP | dict.fromkeys(_WAIST_TILT, _rated(_LINKAGE, 100.0, 26.9)),
+            mass=36.73,
+            lower_leg_mass=4.8,
+            link_masses=_both_sides(_HEAVY_LIMBS),
+        ),
+    )
+}
+
+
+@functools.cache
+def build_of(variant: int, hands: Hands = "rubber") -> Build:
+    """The build that reports `variant`. The fingers of Dex3 hands are rigid, and are not driven."""
+    if variant not in BUILDS:
+        known = ", ".join(map(str, BUILDS))
+        raise AdpError(f"G1 variant (mode_machine) {variant} is none of the known ones: {known}")
+    build = BUILDS[variant]
+    if hands == "rubber":
+        return build
+    if not build.joints_of(*_WRIST_TILT):
+        raise AdpError(f"Dex3 hands need the seven-joint arm, which variant {variant} lacks")
+    file = urdf_path().with_name("g1_29dof_with_hand_rev_1_0.urdf")
+    return build.but(urdf_file=file, mass=build.mass + 1.05)
+
+
+# SHIM
+from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array  # noqa
+
+NOMINAL_MASS, NUM_JOINTS, JOINT_NAMES = STANDARD.mass, len(SLOT_NAMES), SLOT_NAMES
+JOINT_KINDS, LEG_JOINTS = tuple(map(kind_of, SLOT_NAMES)), STANDARD.legs
+MIRROR_INDEX, MIRROR_SIGN = STANDARD.mirror
+JOINT_LOWER, JOINT_UPPER, DEFAULT_POSE = STANDARD.lower, STANDARD.upper, STANDARD.pose
+TARGET_LOWER, TARGET_UPPER = STANDARD.target_range
+BASE_LINK, TORSO_LINK = STANDARD.base_link, STANDARD.torso_link
+FOOT_LINKS, HAND_LINKS, joints_of = STANDARD.foot_links, STANDARD.hand_links, STANDARD.joints_of
+DEFAULT_VARIANT, VARIANTS, variant_of = 5, BUILDS, build_of
+POLICY_STIFFNESS, POLICY_DAMPING = STANDARD.stiffness, STANDARD.damping
+Build.locked_joints, Build.locked_waist = [], False
+
+
+def torque_bounds(motors, speed):
+    from adp_core.motors import TorqueEnvelope
+
+    both = TorqueEnvelope(motors).bounds(speed)
+    return both[..., 0, :], both[..., 1, :]

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adp_core import g1, health, posture
+from adp_core import health, posture
+from adp_core.build import Build
 from adp_core.control_settings import ControlSettings, GuardName
 from adp_core.response import MotorResponse
+from adp_core.slots import SLOT_NAMES
 from adp_core.state import Inputs, Mode, MotorCommand, RobotState, ticks_between
 
 REMOTE_TIMEOUT = 3.0
@@ -58,18 +60,24 @@ class Guards:
         self._response = MotorResponse()
 
     def check(
-        self, state: RobotState, inputs: Inputs, now: float, mode: Mode, sent: MotorCommand | None
+        self,
+        build: Build,
+        state: RobotState,
+        inputs: Inputs,
+        now: float,
+        mode: Mode,
+        sent: MotorCommand | None,
     ) -> list[Finding]:
         """The findings that have lasted long enough to act on. `sent` is the command in force."""
         candidates = [*self._timing(state, now, mode), *self._host(inputs)]
-        if problem := health.bad_numbers(state):
+        if problem := health.bad_numbers(build, state):
             candidates.append(Finding("bad_numbers", problem))
         else:
-            self.load.add(state, walking=mode is Mode.WALK)
-            candidates += self._hardware(state)
+            self.load.add(build, state, walking=mode is Mode.WALK)
+            candidates += self._hardware(build, state)
             candidates += self._posture(state, mode, sent)
             if mode is Mode.WALK and sent is not None:
-                candidates += self._walking(state, now, sent)
+                candidates += self._walking(build, state, now, sent)
             else:
                 self._response.forget()
                 self._imu_changed_in = None
@@ -104,20 +112,23 @@ class Guards:
         if inputs.guardian_lost:
             yield Finding("guardian", "the guardian process is gone or hangs", damps=False)
 
-    def _hardware(self, state: RobotState) -> Iterator[Finding]:
+    def _hardware(self, build: Build, state: RobotState) -> Iterator[Finding]:
         limits = self._limits
         if problem := health.variant(state, self._variants):
             yield Finding("variant", problem)
-        if problem := health.joint_position(state, limits.joint_margin):
+        if problem := health.joint_position(build, state, limits.joint_margin):
             yield Finding("joint_position", problem, patience=_GLITCH)
-        if problem := health.joint_speed(state, limits.joint_speed):
+        if problem := health.joint_speed(build, state, limits.joint_speed):
             yield Finding("joint_speed", problem, patience=_GLITCH)
         if np.count_nonzero(state.motor_fault):
-            for joints, damps in ((health.LEGS_AND_WAIST, True), (health.ARMS, False)):
-                if problem := health.motor_fault(state, limits.harmless_fault_bits, joints):
+            for joints, damps in (
+                (build.joints_of("hip", "knee", "ankle", "waist"), True),
+                (build.joints_of("shoulder", "elbow", "wrist"), False),
+            ):
+                if problem := health.motor_fault(build, state, limits.harmless_fault_bits, joints):
                     yield Finding("motor_fault", problem, damps)
-        if warm := health.heat(state, limits.casing_warm, limits.winding_warm):
-            if problem := health.heat(state, limits.casing_hot, limits.winding_hot):
+        if warm := health.heat(build, state, limits.casing_warm, limits.winding_warm):
+            if problem := health.heat(build, state, limits.casing_hot, limits.winding_hot):
                 yield Finding("heat", problem, True, _SLOW_SENSOR)
             yield Finding("heat", warm, False, _SLOW_SENSOR)
         for least, damps in ((limits.battery_empty, True), (limits.battery_low, False)):
@@ -135,14 +146,16 @@ class Guards:
         if tilt > (limits.walk_tilt if mode is Mode.WALK else limits.stand_tilt):
             yield Finding("fall", f"the pelvis is tilted by {tilt:.2f} rad")
         if mode is Mode.STAND and sent is not None:
-            error = np.abs(sent.joint_target - state.joint_pos)
+            error = np.abs(sent.joint_target - state.joint_pos) * (sent.stiffness > 0)
             worst = error.argmax()
             if error[worst] > limits.stand_error:
-                message = f"{g1.JOINT_NAMES[worst]} is {error[worst]:.2f} rad from its target"
+                message = f"{SLOT_NAMES[worst]} is {error[worst]:.2f} rad from its target"
                 yield Finding("not_following", message, patience=0.1)
 
-    def _walking(self, state: RobotState, now: float, sent: MotorCommand) -> Iterator[Finding]:
-        if min(state.joint_pos[knee] for knee in posture.KNEES) > _FOLDED_KNEE:
+    def _walking(
+        self, build: Build, state: RobotState, now: float, sent: MotorCommand
+    ) -> Iterator[Finding]:
+        if min(state.joint_pos[knee] for knee in build.joints_of("knee")) > _FOLDED_KNEE:
             yield Finding("fall", "both legs have folded", patience=0.3)
         if (load := self.load.mean) < 2 * self._limits.least_load:
             message = f"the legs carry {max(load, 0):.0%} of the weight"
@@ -151,16 +164,16 @@ class Guards:
                 sure = load + self.load.unseen < self._limits.least_load
                 yield Finding("unloaded", message, patience=0.0 if sure else _RECOVERY)
             yield Finding("unloaded", message, False, _LEANING_ON_ROPE)
-        if finding := self._imu_problem(state, now):
+        if finding := self._imu_problem(build, state, now):
             yield finding
-        if problem := self._response.check(state, sent, now):
+        if problem := self._response.check(build, state, sent, now):
             yield Finding("not_following", problem)
 
-    def _imu_problem(self, state: RobotState, now: float) -> Finding | None:
+    def _imu_problem(self, build: Build, state: RobotState, now: float) -> Finding | None:
         changed_in = self._imu_changed_in
         if changed_in is None or changed_in.quaternion.tobytes() != state.quaternion.tobytes():
             self._imu_changed_in = state
-        elif np.abs(state.joint_pos - changed_in.joint_pos)[g1.LEG_JOINTS].max() > _TELLING_MOTION:
+        elif np.abs(state.joint_pos - changed_in.joint_pos)[build.legs].max() > _TELLING_MOTION:
             return Finding("imu", "the attitude is frozen while the legs move", patience=0.1)
         if self._last is not None:
             before, then = self._last

@@ -1,33 +1,31 @@
-"""Checks that need only one state. Each returns what is wrong, or None."""
+"""Checks that need only one state. Each returns what is wrong, or None.
 
-import functools
+They look at the slots of the build's own joints, whatever the others read.
+"""
+
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from adp_core import g1
-from adp_core.g1 import Array
-from adp_core.motors import DEFAULT_VARIANT, VARIANTS
+from adp_core.build import Build
 from adp_core.state import RobotState
 
-ARMS = slice(g1.joints_of("shoulder_pitch")[0], g1.NUM_JOINTS)
-LEGS_AND_WAIST = slice(0, ARMS.start)
-
-_READINGS = ("quaternion", "gyro", "accelerometer", "joint_pos", "joint_vel", "joint_torque")
+_IMU_READINGS = ("quaternion", "gyro", "accelerometer")
+_JOINT_READINGS = ("joint_pos", "joint_vel", "joint_torque")
 _ABSURD = 1e4
 """No sensor reads this much, in any of their units."""
-_MIDDLE = (g1.JOINT_UPPER + g1.JOINT_LOWER) / 2
-_HALF_RANGE = (g1.JOINT_UPPER - g1.JOINT_LOWER) / 2
 
 
-def bad_numbers(state: RobotState) -> str | None:
-    if not np.abs(np.concatenate([getattr(state, name) for name in _READINGS])).max() < _ABSURD:
-        for name in _READINGS:
-            for index, value in enumerate(getattr(state, name)):
-                if not abs(value) < _ABSURD:
-                    where = g1.JOINT_NAMES[index] if name.startswith("joint") else "the IMU"
-                    return f"{name} of {where} reads {value:g}"
+def bad_numbers(build: Build, state: RobotState) -> str | None:
+    readings = {name: getattr(state, name) for name in _IMU_READINGS}
+    readings |= {name: getattr(state, name)[build.slots] for name in _JOINT_READINGS}
+    if not np.abs(np.concatenate(list(readings.values()))).max() < _ABSURD:
+        for name, values in readings.items():
+            for index in np.flatnonzero(~(np.abs(values) < _ABSURD)):
+                where = "the IMU" if name in _IMU_READINGS else build.joint_names[index]
+                return f"{name} of {where} reads {values[index]:g}"
     length = math.hypot(*state.quaternion.tolist())
     return None if abs(length - 1) < 0.1 else f"the IMU's quaternion has length {length:.2f}"
 
@@ -39,49 +37,45 @@ def variant(state: RobotState, trained_for: Collection[int]) -> str | None:
         f"the robot is variant (mode_machine) {state.variant}, and the policy is for "
         f"{', '.join(map(str, trained_for))}"
     )
-    if state.variant not in VARIANTS:
-        return (
-            f"{problem}. Only the 29-joint variants {', '.join(map(str, VARIANTS))} can be trained"
-        )
+    if state.variant not in g1.BUILDS:
+        return f"{problem}. The known variants are {', '.join(map(str, g1.BUILDS))}"
     return f"{problem}. Train one for it: adp train 'robots.variants=[{state.variant}]'"
 
 
-def joint_position(state: RobotState, margin: float) -> str | None:
-    excess = np.abs(state.joint_pos - _MIDDLE) - _HALF_RANGE
+def joint_position(build: Build, state: RobotState, margin: float) -> str | None:
+    angles = state.joint_pos[build.slots]
+    excess = np.maximum(build.lower - angles, angles - build.upper)
     worst = excess.argmax()
     if excess[worst] > margin:
-        return f"{g1.JOINT_NAMES[worst]} is {excess[worst]:.2f} rad past its range"
+        return f"{build.joint_names[worst]} is {excess[worst]:.2f} rad past its range"
     return None
 
 
-@functools.cache
-def _no_load_speed(mode_machine: int) -> Array:
-    return VARIANTS.get(mode_machine, VARIANTS[DEFAULT_VARIANT]).motors.no_load_speed
-
-
-def joint_speed(state: RobotState, factor: float) -> str | None:
-    share = np.abs(state.joint_vel) / _no_load_speed(state.variant)
-    worst = share.argmax()
-    if share[worst] > factor:
-        return f"{g1.JOINT_NAMES[worst]} turns at {abs(state.joint_vel[worst]):.0f} rad/s"
+def joint_speed(build: Build, state: RobotState, factor: float) -> str | None:
+    speeds = np.abs(state.joint_vel[build.slots])
+    worst = (speeds / build.motors.no_load_speed).argmax()
+    if speeds[worst] > factor * build.motors.no_load_speed[worst]:
+        return f"{build.joint_names[worst]} turns at {speeds[worst]:.0f} rad/s"
     return None
 
 
-def motor_fault(state: RobotState, harmless: int, joints: slice = slice(None)) -> str | None:
-    for name, bits in zip(g1.JOINT_NAMES[joints], state.motor_fault[joints].tolist(), strict=True):
-        if bits & ~harmless:
-            return f"{name} reports fault {bits:#010x}"
+def motor_fault(
+    build: Build, state: RobotState, harmless: int, joints: Sequence[int]
+) -> str | None:
+    for joint in joints:
+        if (bits := int(state.motor_fault[build.slots[joint]])) & ~harmless:
+            return f"{build.joint_names[joint]} reports fault {bits:#010x}"
     return None
 
 
-def heat(state: RobotState, casing: float, winding: float) -> str | None:
+def heat(build: Build, state: RobotState, casing: float, winding: float) -> str | None:
     for part, values, limit in (
-        ("casing", state.casing_temperature, casing),
-        ("winding", state.winding_temperature, winding),
+        ("casing", state.casing_temperature[build.slots], casing),
+        ("winding", state.winding_temperature[build.slots], winding),
     ):
         worst = values.argmax()
         if not values[worst] < limit:
-            return f"the {part} of {g1.JOINT_NAMES[worst]} is at {values[worst]:.0f} C"
+            return f"the {part} of {build.joint_names[worst]} is at {values[worst]:.0f} C"
     return None
 
 

@@ -9,10 +9,11 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 
-from adp_core import g1, policy_format
+from adp_core import policy_format
+from adp_core.constants import Array
 from adp_core.errors import AdpError
-from adp_core.g1 import Array
 from adp_core.policy_format import INPUT_NAMES, MAX_MEMORY, OUTPUT_NAMES, SENSED_WIDTHS
+from adp_core.slots import NUM_SLOTS
 
 SHIPPED_POLICY = Path(__file__).with_name("policy.onnx")
 SELF_TEST_TOLERANCE = 2e-4
@@ -25,7 +26,7 @@ class _SingleStep(threading.local):
     """Each thread's tensors for one robot. Binding them once shortens the control step."""
 
     def __init__(self, session: onnxruntime.InferenceSession, memory: int) -> None:
-        widths = (*SENSED_WIDTHS.values(), memory, g1.NUM_JOINTS, memory)
+        widths = (*SENSED_WIDTHS.values(), memory, NUM_SLOTS, memory)
         rows = [np.zeros(width, np.float32) for width in widths]
         *self.inputs, self.target, self.next_memory = rows
         self.binding = session.io_binding()
@@ -94,7 +95,7 @@ class Network:
         memory = (tensors["memory"].shape or [None])[-1]
         if not (isinstance(memory, int) and 1 <= memory <= MAX_MEMORY):
             raise AdpError(f"tensor 'memory' must have a fixed width from 1 to {MAX_MEMORY}")
-        widths = (*SENSED_WIDTHS.values(), memory, g1.NUM_JOINTS, memory)
+        widths = (*SENSED_WIDTHS.values(), memory, NUM_SLOTS, memory)
         for name, width in zip(INPUT_NAMES + OUTPUT_NAMES, widths, strict=True):
             if tensors[name].type != "tensor(float)" or tensors[name].shape[1:] != [width]:
                 raise AdpError(f"tensor '{name}' must be float32 of shape (batch, {width})")

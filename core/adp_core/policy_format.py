@@ -11,10 +11,10 @@ import pydantic
 from google.protobuf.message import DecodeError, Message
 
 from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.errors import AdpError
-from adp_core.g1 import Array
-from adp_core.motors import VARIANTS
 from adp_core.settings import Settings
+from adp_core.slots import NUM_SLOTS, SLOT_NAMES
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 32 * 1024 * 1024
@@ -25,8 +25,8 @@ MAX_DAMPING = 20.0
 SENSED_WIDTHS = {
     "quaternion": 4,
     "gyro": 3,
-    "joint_pos": g1.NUM_JOINTS,
-    "joint_vel": g1.NUM_JOINTS,
+    "joint_pos": NUM_SLOTS,
+    "joint_vel": NUM_SLOTS,
     "command": 3,
 }
 INPUT_NAMES = (*SENSED_WIDTHS, "memory")
@@ -49,7 +49,7 @@ class SelfTestStep(Settings):
 
     @pydantic.model_validator(mode="after")
     def _check_widths(self) -> "SelfTestStep":
-        for name, width in (SENSED_WIDTHS | {"joint_target": g1.NUM_JOINTS}).items():
+        for name, width in (SENSED_WIDTHS | {"joint_target": NUM_SLOTS}).items():
             if len(getattr(self, name)) != width:
                 raise ValueError(f"{name} must have {width} numbers")
         return self
@@ -71,10 +71,10 @@ class Header(Settings):
 
     @pydantic.model_validator(mode="after")
     def _check_values(self) -> "Header":
-        if self.control_period != g1.CONTROL_PERIOD:
-            raise ValueError(f"control_period is {self.control_period} s, not {g1.CONTROL_PERIOD}")
-        if unknown := set(self.variants) - set(VARIANTS):
-            raise ValueError(f"variant {min(unknown)} is none of {', '.join(map(str, VARIANTS))}")
+        if self.control_period != CONTROL_PERIOD:
+            raise ValueError(f"control_period is {self.control_period} s, not {CONTROL_PERIOD}")
+        if unknown := set(self.variants) - set(g1.BUILDS):
+            raise ValueError(f"variant {min(unknown)} is none of {', '.join(map(str, g1.BUILDS))}")
         if not all(low <= 0 <= high for low, high in self.command_ranges):
             raise ValueError("each of command_ranges must run from at most 0 to at least 0")
         return self
@@ -152,12 +152,12 @@ def parse_header(metadata: dict[str, str]) -> Header:
 
 def parse_joints(metadata: dict[str, str]) -> tuple[Array, Array, Array]:
     """Stiffness (N m/rad), damping (N m s/rad) and default pose (rad), in motor order."""
-    if metadata.get("joint_names") != ",".join(g1.JOINT_NAMES):
+    if metadata.get("joint_names") != ",".join(SLOT_NAMES):
         raise AdpError("metadata joint_names is not the G1's 29 joints in motor order")
     return (
         _per_joint(metadata, "joint_stiffness", 0.0, MAX_STIFFNESS),
         _per_joint(metadata, "joint_damping", 0.0, MAX_DAMPING),
-        _per_joint(metadata, "default_joint_pos", g1.JOINT_LOWER, g1.JOINT_UPPER),
+        _per_joint(metadata, "default_joint_pos", g1.STANDARD.lower, g1.STANDARD.upper),
     )
 
 
@@ -170,12 +170,10 @@ def _per_joint(
     metadata: dict[str, str], key: str, low: float | Array, high: float | Array
 ) -> Array:
     try:
-        values = np.array(metadata[key].split(","), float).reshape(g1.NUM_JOINTS)
+        values = np.array(metadata[key].split(","), float).reshape(NUM_SLOTS)
     except (KeyError, ValueError):
-        raise AdpError(f"metadata {key} is not {g1.NUM_JOINTS} numbers") from None
+        raise AdpError(f"metadata {key} is not {NUM_SLOTS} numbers") from None
     for joint in np.flatnonzero(~((values >= low) & (values <= high))):
-        raise AdpError(
-            f"metadata {key} is out of range at {g1.JOINT_NAMES[joint]}: {values[joint]}"
-        )
+        raise AdpError(f"metadata {key} is out of range at {SLOT_NAMES[joint]}: {values[joint]}")
     values.flags.writeable = False
     return values

@@ -5,9 +5,9 @@ from collections import deque
 
 import numpy as np
 
-from adp_core import g1
-from adp_core.g1 import LEG_JOINTS, Array
-from adp_core.motors import DEFAULT_VARIANT, VARIANTS
+from adp_core.build import Build
+from adp_core.constants import Array
+from adp_core.slots import SLOT_NAMES
 from adp_core.state import MotorCommand, RobotState
 
 TELLING_TORQUE, LEAST_RESPONSE = 12.0, 0.3
@@ -17,27 +17,26 @@ PATIENCE = 0.15
 IN_TRANSIT = 4
 """The motors may be following any of this many latest commands."""
 
-_MOTORS = VARIANTS[DEFAULT_VARIANT].motors
-
 
 class MotorResponse:
     def __init__(self) -> None:
         self._sent: deque[MotorCommand] = deque(maxlen=IN_TRANSIT)
-        self._weak_since = np.full(LEG_JOINTS.stop, math.inf)
+        self._weak_since = np.array(math.inf)
 
     def forget(self) -> None:
         self._sent.clear()
         self._weak_since.fill(math.inf)
 
-    def check(self, state: RobotState, sent: MotorCommand, now: float) -> str | None:
+    def check(self, build: Build, state: RobotState, sent: MotorCommand, now: float) -> str | None:
         """Call on each step with the command before it. Returns what is wrong, or None."""
         self._sent.appendleft(sent)
+        legs, motors = build.legs, build.motors
         # Past its corner speed, a healthy motor's torque fades to nothing.
-        weak = np.abs(state.joint_vel[LEG_JOINTS]) < _MOTORS.corner_speed[LEG_JOINTS]
+        weak = np.abs(state.joint_vel[legs]) < motors.corner_speed[legs]
         for command in self._sent:
-            asked = _asked(command, state)
-            possible = np.minimum(np.abs(asked), _MOTORS.driving_torque[LEG_JOINTS])
-            given = state.joint_torque[LEG_JOINTS] * np.sign(asked)
+            asked = _asked(command, state)[legs]
+            possible = np.minimum(np.abs(asked), motors.driving_torque[legs])
+            given = state.joint_torque[legs] * np.sign(asked)
             weak &= (possible > TELLING_TORQUE) & (given < LEAST_RESPONSE * possible)
             if not weak.any():
                 self._weak_since.fill(math.inf)
@@ -47,11 +46,11 @@ class MotorResponse:
         if now - self._weak_since[worst] < PATIENCE:
             return None
         return (
-            f"{g1.JOINT_NAMES[worst]} gives {state.joint_torque[worst]:.0f} N m "
+            f"{SLOT_NAMES[worst]} gives {state.joint_torque[worst]:.0f} N m "
             f"when asked for {_asked(sent, state)[worst]:.0f}"
         )
 
 
 def _asked(command: MotorCommand, state: RobotState) -> Array:
     spring = command.stiffness * (command.joint_target - state.joint_pos)
-    return (spring - command.damping * state.joint_vel)[LEG_JOINTS]
+    return spring - command.damping * state.joint_vel

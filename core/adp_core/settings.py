@@ -11,7 +11,7 @@ import pydantic
 import yaml
 
 from adp_core.errors import AdpError
-from adp_core.g1 import JOINT_NAMES
+from adp_core.slots import SLOT_NAMES
 
 MAX_FILE_BYTES = 256 * 1024
 
@@ -52,7 +52,7 @@ def one_of(name: T, valid: Collection[T]) -> T:
     return name
 
 
-JointName = Annotated[str, pydantic.AfterValidator(lambda name: one_of(name, JOINT_NAMES))]
+JointName = Annotated[str, pydantic.AfterValidator(lambda name: one_of(name, SLOT_NAMES))]
 
 
 class _Loader(yaml.SafeLoader):

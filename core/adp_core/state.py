@@ -1,10 +1,11 @@
 """What goes into the controller and what comes out of it.
 
-Joint arrays are in motor order. Nobody changes an array after handing it over. Times are seconds on
-the clock of whoever steps the controller: only their differences matter.
+Joint arrays have one entry for each motor slot. Nobody changes an array after handing it over.
+Times are seconds on the clock of whoever steps the controller: only their differences matter.
 """
 
 import enum
+import functools
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
@@ -12,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adp_core import g1
-from adp_core.g1 import Array
-from adp_core.motors import DEFAULT_VARIANT
+from adp_core.constants import Array
+from adp_core.slots import NUM_SLOTS
 
 Velocity = tuple[float, float, float]
 """Forward m/s, left m/s, yaw rad/s."""
@@ -89,7 +90,7 @@ def ticks_between(earlier: _Ticks, later: _Ticks) -> _Ticks:
 
 
 def _per_joint(value: float) -> Array:
-    return np.full(g1.NUM_JOINTS, value)
+    return np.full(NUM_SLOTS, value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,11 +117,9 @@ class RobotState:
     """Celsius."""
     winding_temperature: Array = field(default_factory=lambda: _per_joint(ROOM_TEMPERATURE))
     """Celsius."""
-    motor_fault: NDArray[np.uint32] = field(
-        default_factory=lambda: np.zeros(g1.NUM_JOINTS, np.uint32)
-    )
+    motor_fault: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(NUM_SLOTS, np.uint32))
     """The vendor's `motorstate` bits: 0 when healthy."""
-    variant: int = DEFAULT_VARIANT
+    variant: int = g1.STANDARD.variant
     """The vendor's `mode_machine`."""
     remote: Remote | None = None
     """None while the robot hears no remote."""
@@ -172,4 +171,9 @@ class Event:
     message: str
 
 
-DAMP_COMMAND = MotorCommand(_per_joint(0.0), _per_joint(0.0), _per_joint(DAMP_GAIN))
+@functools.cache
+def damp_command(variant: int) -> MotorCommand:
+    """For every motor of a robot that reports `variant`, or for every slot if that is unknown."""
+    build = g1.BUILDS.get(variant, g1.STANDARD)
+    damping = build.to_slots([DAMP_GAIN] * len(build.joints))
+    return MotorCommand(_per_joint(0.0), _per_joint(0.0), damping)

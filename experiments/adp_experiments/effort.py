@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adp_core.g1 import Array
+from adp_core.constants import Array
 from adp_experiments.motion import window_means
 from adp_sim.drives import Drives
 from adp_sim.robot import Substeps, Touch
@@ -30,9 +30,9 @@ class Effort:
 
     def time_at_limit(self, drives: Drives) -> float:
         """Seconds in which at least one motor gives all the torque that it can."""
-        low, high = drives.bounds(self.speed)
+        low, high = np.moveaxis(drives.bounds(self.speed), -2, 0)
         at_limit = (self.torque >= _AT_LIMIT * high) | (self.torque <= _AT_LIMIT * low)
-        return float(at_limit[:, drives.powered].any(axis=1).sum() * PHYSICS_STEP)
+        return float(at_limit[:, drives.strength > 0].any(axis=1).sum() * PHYSICS_STEP)
 
     def share(self, touch: Touch) -> float:
         """The share of the time in which all of `touch` holds."""

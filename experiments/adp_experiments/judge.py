@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.state import STILL, Mode, Velocity
 from adp_experiments.checks import Check, at_most
 from adp_experiments.motion import RECOVERY_WINDOW, Track
@@ -19,7 +20,7 @@ _LEAST_MEAN = 1.0
 """Seconds of walking that a mean velocity needs."""
 _HELPING_TENSION = 20.0
 """N."""
-_CATCHING_TENSION = g1.NOMINAL_MASS * g1.GRAVITY / 2
+_CATCHING_TENSION = g1.NOMINAL_MASS * GRAVITY / 2
 _ROUNDING = 1e-6
 
 
@@ -49,7 +50,7 @@ class Judge:
         if mode is not self._modes[-1][1]:
             self._modes.append((time, mode))
         if time >= self._next_sample - _ROUNDING:
-            self._next_sample += g1.CONTROL_PERIOD
+            self._next_sample += CONTROL_PERIOD
             self._track.add(time, robot)
             if (tension := robot.gantry.tension) > _HELPING_TENSION:
                 self._helped.append(time)

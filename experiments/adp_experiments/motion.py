@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_sim.robot import SimRobot
 
 RECOVERY_WINDOW = 0.5
@@ -54,7 +53,7 @@ class Motion:
 
     def recovery_time(self, command: Sequence[float]) -> float:
         """Seconds from the start to the end of the last window whose mean velocity is off."""
-        width = round(RECOVERY_WINDOW / g1.CONTROL_PERIOD)
+        width = round(RECOVERY_WINDOW / CONTROL_PERIOD)
         means = window_means(self.velocity[:, :2], width)
         off = np.flatnonzero(np.linalg.norm(means - command[:2], axis=1) > RECOVERY_TOLERANCE)
         return float(self.time[off[-1] + width] - self.time[0]) if len(off) else 0.0

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from adp_core import g1
-from adp_core.motors import DEFAULT_VARIANT
+from adp_core.g1 import STANDARD
 from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import STILL, Velocity
@@ -116,7 +116,7 @@ class _Parts:
 
     def variations(self) -> Iterator[Check]:
         others = [
-            variant for variant in self._workers.policy.variants if variant != DEFAULT_VARIANT
+            variant for variant in self._workers.policy.variants if variant != STANDARD.variant
         ]
         changes: dict[str, dict[str, Any]] = {f"variant {v}": {"variant": v} for v in others}
         changes |= {

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import pydantic
 from pydantic import Field
 
-from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
 from adp_core.settings import CONFIG_DIR, Settings, load_settings
 from adp_core.state import Request, Velocity
@@ -79,7 +79,7 @@ class Scenario(Settings):
         for cue in events:
             if cue.at < previous:
                 raise ValueError(f"the event at {cue.at:g} s comes after one at {previous:g} s")
-            room = TIME_TO_JUDGE_PUSH if cue.push else g1.CONTROL_PERIOD
+            room = TIME_TO_JUDGE_PUSH if cue.push else CONTROL_PERIOD
             if cue.at + room > duration:
                 raise ValueError(
                     f"the event at {cue.at:g} s needs a duration of {cue.at + room:g} s"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.control_settings import ControlSettings
 from adp_core.controller import Controller
 from adp_core.policy import Policy
@@ -50,7 +50,7 @@ def run_scenario(
         film = enter(_open_video(video, scenario)) if video else None
         recorder = enter(Recorder(log, controller, lossless=True)) if log else None
         truth = TruthLog(recorder, robot) if recorder else None
-        ticks = round(scenario.duration / g1.CONTROL_PERIOD)
+        ticks = round(scenario.duration / CONTROL_PERIOD)
         bar = enter(tqdm(None, "scenario", ticks, leave=False, disable=not progress or None))
 
         def sense() -> RobotState:
@@ -95,12 +95,12 @@ def play(
         while window.is_open:
             robot = SimRobot(conditions, pose=policy.default_pose)
             controller = Controller(policy, settings)
-            controller.start_walking(robot.sense(), -g1.CONTROL_PERIOD)
+            controller.start_walking(robot.sense(), -CONTROL_PERIOD)
             window.velocity, lying = None, 0.0
             while window.is_open and lying < _LYING_TIME:
                 inputs = Inputs(window.sync(robot, _status(robot, controller)), window.velocity)
                 robot.step(controller.step(robot.sense(), inputs, robot.time), STEPS_PER_CONTROL)
-                lying = lying + g1.CONTROL_PERIOD if robot.fall() else 0.0
+                lying = lying + CONTROL_PERIOD if robot.fall() else 0.0
                 clock.wait()
 
 
@@ -134,5 +134,5 @@ class _WallClock:
 
     def wait(self) -> None:
         now = time.monotonic()
-        self._next = max(self._next + g1.CONTROL_PERIOD, now)
+        self._next = max(self._next + CONTROL_PERIOD, now)
         time.sleep(self._next - now)

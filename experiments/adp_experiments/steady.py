@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adp_core import g1
-from adp_core.g1 import Array
-from adp_core.motors import variant_of
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.policy import Policy
 from adp_core.state import Velocity
 from adp_experiments.effort import Effort
@@ -72,15 +70,15 @@ def run_steady(policy: Policy, run: SteadyRun) -> Steady | str:
         torso_tilt=math.degrees(seen[:, 0].mean()),
         pelvis_height=float(seen[:, 1].mean()),
         rms_torque=rms_torque,
-        rms_torque_share=rms_torque / variant_of(run.conditions.variant).motors.torque_limit,
+        rms_torque_share=rms_torque / run.conditions.build.motors.torque_limit,
         chatter=rms_above(effort.speed, CHATTER_FREQUENCY),
     )
 
 
 def mean_lift(heights: Array, swings: Array) -> float:
     """The mean top (m) of one foot's whole swings, from its height after each control period."""
-    whole = swings[(swings[:, 0] > 0) & (swings[:, 1] < len(heights) * g1.CONTROL_PERIOD)]
-    tops = [heights[first:last].max() for first, last in (whole / g1.CONTROL_PERIOD).astype(int)]
+    whole = swings[(swings[:, 0] > 0) & (swings[:, 1] < len(heights) * CONTROL_PERIOD)]
+    tops = [heights[first:last].max() for first, last in (whole / CONTROL_PERIOD).astype(int)]
     return float(np.mean(tops)) if tops else 0.0
 
 

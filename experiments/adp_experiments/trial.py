@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.control_settings import GUARDS, ControlSettings
 from adp_core.controller import Controller
-from adp_core.g1 import Array
 from adp_core.policy import Policy
 from adp_core.state import Inputs, MotorCommand, Velocity
 from adp_experiments.effort import Effort
@@ -42,7 +42,7 @@ class Rollout:
         # A policy has to be measured on a variant before it can list it.
         settings = ControlSettings(disabled_guards=("variant",) if guards else GUARDS)
         self._controller = Controller(policy, settings)
-        self._controller.start_walking(self.robot.sense(), -g1.CONTROL_PERIOD)
+        self._controller.start_walking(self.robot.sense(), -CONTROL_PERIOD)
         self._inputs = Inputs(velocity=command)
         self._tolerated = None if contact_is_fall else "contact"
         self._command: MotorCommand | None = None

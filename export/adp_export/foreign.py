@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.errors import AdpError
-from adp_core.g1 import Array
 from adp_core.policy_format import HEADER_KEY
+from adp_core.slots import NUM_SLOTS, SLOT_NAMES
 
 MAX_HISTORY = 100
 
@@ -96,16 +97,16 @@ def _holosoma(metadata: dict[str, str]) -> Recipe:
     terms: dict[str, Any] = {
         name: {"scale": _HOLOSOMA_SCALES.get(name, 1.0)} for name in _HOLOSOMA_SIGNALS
     }
-    pose = dict(zip(g1.JOINT_NAMES, g1.DEFAULT_POSE, strict=True))
-    history, action_scale, action_limit, gait_period = 1, np.full(g1.NUM_JOINTS, 0.25), 100.0, 1.0
+    pose = dict(zip(SLOT_NAMES, g1.STANDARD.pose, strict=True))
+    history, action_scale, action_limit, gait_period = 1, np.full(NUM_SLOTS, 0.25), 100.0, 1.0
     if "experiment_config" in metadata:
         config = json.loads(metadata["experiment_config"])
         group, robot = config["observation"]["groups"]["actor_obs"], config["robot"]
         terms, history = group["terms"], group["history_length"]
         _refuse_unknown(list(terms), _HOLOSOMA_SIGNALS)
         timing, control = config["simulator"]["config"]["sim"], robot["control"]
-        if not math.isclose(timing["control_decimation"], g1.CONTROL_PERIOD * timing["fps"]):
-            raise AdpError(f"it was not trained at {1 / g1.CONTROL_PERIOD:.0f} Hz")
+        if not math.isclose(timing["control_decimation"], CONTROL_PERIOD * timing["fps"]):
+            raise AdpError(f"it was not trained at {1 / CONTROL_PERIOD:.0f} Hz")
         if history != 1:
             raise AdpError("holosoma policies with an observation history are not supported")
         pose = robot["init_state"]["default_joint_angles"]
@@ -191,8 +192,8 @@ def _refuse_unknown(terms: list[str], known: dict[str, str]) -> None:
 
 
 def _joint_names(names: list[str]) -> list[str]:
-    if sorted(names) != sorted(g1.JOINT_NAMES):
-        odd = sorted(set(names) ^ set(g1.JOINT_NAMES))
+    if sorted(names) != sorted(SLOT_NAMES):
+        odd = sorted(set(names) ^ set(SLOT_NAMES))
         raise AdpError(
             f"its joints are not the G1's 29: the lists differ in {', '.join(odd[:6]) or 'length'}"
         )
@@ -200,9 +201,9 @@ def _joint_names(names: list[str]) -> list[str]:
 
 
 def _per_joint(values: Sequence[Any], key: str) -> Array:
-    if len(values) not in (1, g1.NUM_JOINTS):
-        raise AdpError(f"metadata {key} has {len(values)} numbers, not {g1.NUM_JOINTS}")
-    return np.array(values, float) * np.ones(g1.NUM_JOINTS)
+    if len(values) not in (1, NUM_SLOTS):
+        raise AdpError(f"metadata {key} has {len(values)} numbers, not {NUM_SLOTS}")
+    return np.array(values, float) * np.ones(NUM_SLOTS)
 
 
 def _range(values: Any) -> tuple[float, float]:

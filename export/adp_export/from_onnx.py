@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adp_core import g1, policy_format
+from adp_core import policy_format
 from adp_core.errors import AdpError
-from adp_core.motors import DEFAULT_VARIANT
+from adp_core.g1 import STANDARD
 from adp_core.policy import Policy
+from adp_core.slots import SLOT_NAMES
 from adp_export.foreign import read_recipe
 from adp_export.wrapper import wrap
 from adp_export.writer import write_policy
@@ -23,7 +24,7 @@ def import_policy(
     source: Path,
     path: Path,
     *,
-    variants: Sequence[int] = (DEFAULT_VARIANT,),
+    variants: Sequence[int] = (STANDARD.variant,),
     command_ranges: ArrayLike | None = None,
 ) -> Policy:
     """Wrap the ONNX file `source`, from holosoma or with mjlab's metadata, and write it to `path`.
@@ -39,7 +40,7 @@ def import_policy(
         if command_ranges is None:
             stated = recipe.command_ranges
             command_ranges = CAUTIOUS_COMMAND_RANGES if stated is None else stated
-        order = np.array([recipe.joint_names.index(name) for name in g1.JOINT_NAMES])
+        order = np.array([recipe.joint_names.index(name) for name in SLOT_NAMES])
         return write_policy(
             wrap(network, recipe),
             path,

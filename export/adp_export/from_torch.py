@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from adp_core import g1
 from adp_core.errors import AdpError
-from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS
 from adp_core.policy import SELF_TEST_TOLERANCE, Network, Policy
 from adp_core.policy_format import INPUT_NAMES, OUTPUT_NAMES
 from adp_export.writer import Tensor, sample_inputs, targets_of, write_policy
@@ -32,9 +31,9 @@ def export_module(
     variants: Sequence[int],
     command_ranges: ArrayLike,
     provenance: Mapping[str, Any],
-    stiffness: ArrayLike = POLICY_STIFFNESS,
-    damping: ArrayLike = POLICY_DAMPING,
-    default_pose: ArrayLike = g1.DEFAULT_POSE,
+    stiffness: ArrayLike = g1.STANDARD.stiffness,
+    damping: ArrayLike = g1.STANDARD.damping,
+    default_pose: ArrayLike = g1.STANDARD.pose,
 ) -> Policy:
     """Write `module` to `path`, once its graph has given the same targets as torch.
 

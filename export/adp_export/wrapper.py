@@ -12,9 +12,10 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
-from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
 from adp_core.policy_format import OUTPUT_NAMES, SENSED_WIDTHS
+from adp_core.slots import NUM_SLOTS, SLOT_NAMES
 from adp_export.foreign import Observation, Recipe
 
 _OLDEST_OPSET = 11
@@ -73,7 +74,7 @@ def wrap(network: onnx.ModelProto, recipe: Recipe) -> onnx.ModelProto:
     network = onnx.compose.add_prefix(network, "network/")
     observed, acted = _ends(network)
     graph = _Builder()
-    steps, last_action, started = graph.recall(1), graph.recall(g1.NUM_JOINTS), graph.recall(1)
+    steps, last_action, started = graph.recall(1), graph.recall(NUM_SLOTS), graph.recall(1)
     signals = _sensed(graph, recipe) | {"last_action": last_action}
     phase, next_steps = _leg_phases(graph, steps, recipe.gait_period)
     signals |= {"sin_phase": graph.op("Sin", phase), "cos_phase": graph.op("Cos", phase)}
@@ -89,14 +90,14 @@ def wrap(network: onnx.ModelProto, recipe: Recipe) -> onnx.ModelProto:
 
     action = graph.op("Clip", acted, -recipe.action_limit, recipe.action_limit)
     target = graph.op("Add", graph.op("Mul", action, recipe.action_scale), recipe.default_pose)
-    motor_order = [recipe.joint_names.index(name) for name in g1.JOINT_NAMES]
+    motor_order = [recipe.joint_names.index(name) for name in SLOT_NAMES]
     graph.rename(graph.columns(target, motor_order), "joint_target")
     histories = [p for p, term in zip(parts, recipe.observations, strict=True) if term.history > 1]
     one = graph.op("Clip", started, 1.0, 1.0)
     graph.rename(graph.join([next_steps, action, one, *histories]), "next_memory")
 
     inputs = SENSED_WIDTHS | {"memory": graph.memory_size}
-    outputs = dict(zip(OUTPUT_NAMES, (g1.NUM_JOINTS, graph.memory_size), strict=True))
+    outputs = dict(zip(OUTPUT_NAMES, (NUM_SLOTS, graph.memory_size), strict=True))
     whole = helper.make_graph(
         graph.nodes,
         "policy",
@@ -126,14 +127,14 @@ def _ends(network: onnx.ModelProto) -> tuple[_Value, _Value]:
             f"its network must map one row of observations to one of actions, but has {names}"
         )
     observed, acted = (_Value(t.name, s[1].dim_value) for t, s in zip(tensors, shapes, strict=True))
-    if acted.width != g1.NUM_JOINTS:
-        raise AdpError(f"its network gives {acted.width} actions, not {g1.NUM_JOINTS}")
+    if acted.width != NUM_SLOTS:
+        raise AdpError(f"its network gives {acted.width} actions, not {NUM_SLOTS}")
     return observed, acted
 
 
 def _sensed(graph: _Builder, recipe: Recipe) -> dict[str, _Value]:
     quaternion, gyro, pos, vel, command = (_Value(*item) for item in SENSED_WIDTHS.items())
-    order = [g1.JOINT_NAMES.index(name) for name in recipe.joint_names]
+    order = [SLOT_NAMES.index(name) for name in recipe.joint_names]
     # The down direction in the pelvis frame, from the products wy, xz, wx, yz, ww, xx, yy, zz.
     products = graph.op(
         "Mul",
@@ -160,7 +161,7 @@ def _leg_phases(graph: _Builder, steps: _Value, period: float) -> tuple[_Value, 
     )
     largest = graph.op("Max", graph.columns(squares, [0]), graph.columns(squares, [1]))
     standing = graph.op("Less", largest, _STANDING_COMMAND**2)
-    cycle = period / g1.CONTROL_PERIOD
+    cycle = period / CONTROL_PERIOD
     if not cycle >= 2:
         raise AdpError(f"its gait period of {period} s is too short")
     turning = graph.op("Add", graph.op("Mul", steps, 2 * math.pi / cycle), [0, math.pi], width=2)

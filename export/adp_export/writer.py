@@ -10,10 +10,12 @@ import onnx
 from numpy.typing import ArrayLike, NDArray
 
 from adp_core import g1, policy_format
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
 from adp_core.files import replacing
 from adp_core.policy import SELF_TEST_TOLERANCE, Network, Policy
 from adp_core.policy_format import BLANK_CHECKSUM, FORMAT_VERSION, HEADER_KEY, SENSED_WIDTHS
+from adp_core.slots import SLOT_NAMES
 
 _SELF_TEST_STEPS = 8
 _BATCH = 3
@@ -42,14 +44,14 @@ def write_policy(
     header = {
         "format_version": FORMAT_VERSION,
         "checksum": BLANK_CHECKSUM,
-        "control_period": g1.CONTROL_PERIOD,
+        "control_period": CONTROL_PERIOD,
         "variants": [int(variant) for variant in variants],
         "command_ranges": np.asarray(command_ranges, float).tolist(),
         "provenance": dict(provenance),
         "self_test": _self_test(Network(model.SerializeToString())),
     }
     metadata = {
-        "joint_names": ",".join(g1.JOINT_NAMES),
+        "joint_names": ",".join(SLOT_NAMES),
         "joint_stiffness": _listed(stiffness),
         "joint_damping": _listed(damping),
         "default_joint_pos": _listed(default_pose),
@@ -73,7 +75,7 @@ def sample_inputs() -> list[list[Tensor]]:
         )
         quaternion = quaternion * [0, 0.1, 0.1, 1] + [1, 0, 0, 0]
         quaternion /= np.linalg.norm(quaternion, axis=1, keepdims=True)
-        sensed = (quaternion, gyro, g1.DEFAULT_POSE + 0.2 * pos, 2 * vel, 0.4 * command)
+        sensed = (quaternion, gyro, g1.STANDARD.pose + 0.2 * pos, 2 * vel, 0.4 * command)
         steps.append([values.round(6).astype(np.float32) for values in sensed])
     return steps
 

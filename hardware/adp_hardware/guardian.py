@@ -19,9 +19,9 @@ import threading
 import time
 
 from adp_core import teleop
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
-from adp_core.g1 import CONTROL_PERIOD
-from adp_core.state import DAMP_COMMAND
+from adp_core.state import damp_command
 from adp_hardware import host, wire
 from adp_hardware.bus import Bus
 
@@ -180,7 +180,7 @@ class _Watch:
         threading.Thread(target=os.write, args=(sys.stderr.fileno(), line), daemon=True).start()
 
     def _damp(self) -> None:
-        self._writer.write(wire.encode_command(DAMP_COMMAND, self._variant))
+        self._writer.write(wire.encode_command(damp_command(self._variant), self._variant))
         self._wrote_at = time.monotonic()
 
     def _reply(self, message: bytes) -> None:

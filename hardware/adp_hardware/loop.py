@@ -10,7 +10,6 @@ from adp_core import teleop
 from adp_core.control_settings import GUARDS, ControlSettings
 from adp_core.controller import Controller
 from adp_core.state import (
-    DAMP_COMMAND,
     TICK_PERIOD,
     TICK_WRAP,
     Event,
@@ -20,6 +19,7 @@ from adp_core.state import (
     Request,
     RobotState,
     Velocity,
+    damp_command,
 )
 from adp_hardware import wire
 from adp_hardware.bus import Writer
@@ -160,7 +160,7 @@ class ControlLoop:
             for _ in range(_WARM_UP_STEPS):
                 command = self._spare.step(state, Inputs(), state.time)
                 wire.decode_state(self._link.packet, state.time)
-                wire.encode_command(command or DAMP_COMMAND, state.variant)
+                wire.encode_command(command or damp_command(state.variant), state.variant)
 
     def _must_damp_now(self, state: RobotState, now: float) -> bool:
         """Whether a step now would damp, which must not wait for the next one."""
@@ -197,7 +197,7 @@ class ControlLoop:
             self._beat(state)
         self._guardian_trip = self._guardian.listen()
         if self._guardian_trip and controller.mode in _DRIVING:
-            self._packet = self._link.send(DAMP_COMMAND)
+            self._packet = self._link.send(damp_command(state.variant))
         else:
             self._packet = b"" if command is None else self._link.send(command)
         latency = time.perf_counter() - started
@@ -278,7 +278,7 @@ class ControlLoop:
         if self._taken_over and "exit" not in self._settings.disabled_guards:
             end = time.monotonic() + EXIT_DAMPING
             while time.monotonic() < end:
-                self._link.send(DAMP_COMMAND)
+                self._link.send(damp_command(state.variant))
                 self._guardian.beat(Duty.DAMPING, state.variant)
                 time.sleep(self._period / 2)
         self._guardian.beat(Duty.NONE, state.variant)

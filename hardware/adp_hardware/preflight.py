@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from adp_core import g1, health, posture, teleop
+from adp_core.constants import GRAVITY
 from adp_core.control_settings import ControlSettings
 from adp_core.errors import AdpError
 from adp_core.policy import Policy
@@ -141,8 +142,9 @@ def _stream(states: list[RobotState], settings: ControlSettings, seconds: float)
 
 def _body(states: list[RobotState], policy: Policy, settings: ControlSettings) -> Iterator[Check]:
     state, limits = states[-1], settings.limits
+    build = g1.BUILDS.get(state.variant, g1.STANDARD)
     yield _check("variant", health.variant(state, policy.variants), "", f"{state.variant}")
-    if problem := next(filter(None, map(health.bad_numbers, states)), None):
+    if problem := next(filter(None, (health.bad_numbers(build, s) for s in states)), None):
         yield _check("sensors", problem, "Restart the robot", "")
         return
     yield _check(
@@ -153,19 +155,19 @@ def _body(states: list[RobotState], policy: Policy, settings: ControlSettings) -
     )
     yield _check(
         "joint ranges",
-        health.joint_position(state, limits.joint_margin),
+        health.joint_position(build, state, limits.joint_margin),
         "Restart the robot with its limbs hanging, or calibrate that joint's zero",
         "all inside",
     )
     yield _check(
         "motor faults",
-        health.motor_fault(state, limits.harmless_fault_bits),
+        health.motor_fault(build, state, limits.harmless_fault_bits, range(len(build.joints))),
         "Restart the robot, and look the code up in the vendor's app if it stays",
         "none",
     )
     yield _check(
         "temperatures",
-        health.heat(state, limits.casing_warm, limits.winding_warm),
+        health.heat(build, state, limits.casing_warm, limits.winding_warm),
         "Let it cool",
         f"casings up to {state.casing_temperature.max():.0f} C, "
         f"windings up to {state.winding_temperature.max():.0f} C",
@@ -179,7 +181,7 @@ def _imu_problem(states: list[RobotState], most_tilt: float) -> str | None:
     turning = math.hypot(*np.mean([state.gyro for state in states], axis=0))
     if tilt > most_tilt:
         return f"the pelvis is tilted by {tilt:.2f} rad"
-    if (error := math.dist(felt, up * g1.GRAVITY)) > 0.2 * g1.GRAVITY:
+    if (error := math.dist(felt, up * GRAVITY)) > 0.2 * GRAVITY:
         return f"the accelerometer is {error:.1f} m/s^2 from the gravity that the attitude implies"
     return f"the gyro reads {turning:.2f} rad/s" if turning > 0.5 else None
 

@@ -13,13 +13,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from adp_core import g1
+from adp_core.constants import Array
+from adp_core.slots import NUM_SLOTS
 from adp_core.state import MotorCommand, Remote, RobotState
 
 STATE_TOPIC, COMMAND_TOPIC, BATTERY_TOPIC = "rt/lowstate", "rt/lowcmd", "rt/lf/bmsstate"
 
 _SLOTS = 35
-_JOINTS = slice(0, g1.NUM_JOINTS)
+_JOINTS = slice(0, NUM_SLOTS)
 _HEADER = b"\x00\x01\x00\x00"
 """Version 1 of CDR, little-endian, and no options."""
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -125,11 +126,11 @@ STATE_BYTES = _STATE.dtype.itemsize
 
 
 def encode_command(command: MotorCommand, variant: int) -> bytes:
-    """A command for a robot whose `mode_machine` is `variant`."""
+    """A command for a robot whose `mode_machine` is `variant`. It enables only motors in use."""
     record = _COMMAND.blank()
     record["mode_machine"] = variant
     motors = record["motors"][_JOINTS]
-    motors["mode"] = 1
+    motors["mode"] = (command.stiffness != 0) | (command.damping != 0) | (command.torque != 0)
     motors["q"], motors["tau"] = command.joint_target, command.torque
     motors["kp"], motors["kd"] = command.stiffness, command.damping
     return _COMMAND.pack(record)
@@ -204,7 +205,7 @@ def decode_remote(data: bytes) -> Remote | None:
     return Remote(buttons, (ly, -lx, -rx))
 
 
-def _roll_pitch_yaw(quaternion: g1.Array) -> tuple[float, float, float]:
+def _roll_pitch_yaw(quaternion: Array) -> tuple[float, float, float]:
     w, x, y, z = quaternion.tolist()
     return (
         math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),

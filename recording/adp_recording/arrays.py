@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from adp_core.constants import Array
 from adp_core.errors import AdpError
-from adp_core.g1 import Array
 from adp_core.state import Event, Mode
 from adp_recording import messages
 from adp_recording.log import MALFORMED, Log

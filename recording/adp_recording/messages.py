@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from adp_core import g1
+from adp_core.slots import NUM_SLOTS
 from adp_core.state import STILL, Inputs, Mode, MotorCommand, Remote, Request, RobotState, Velocity
 from adp_recording.cdr import MessageType
 
@@ -57,7 +57,7 @@ uint32 motorstate
 uint32[4] reserve
 """
 
-_JOINTS = f"float64[{g1.NUM_JOINTS}]"
+_JOINTS = f"float64[{NUM_SLOTS}]"
 _SENSED = {
     "quaternion": "float64[4]",
     "gyro": "float64[3]",
@@ -86,7 +86,7 @@ STEP = MessageType(
         "velocity": "float64[3]",
         **dict.fromkeys(_COMMANDED, _JOINTS),
         "tick": "uint32",
-        "motor_fault": f"uint32[{g1.NUM_JOINTS}]",
+        "motor_fault": f"uint32[{NUM_SLOTS}]",
         "buttons": "uint16",
         "variant": "uint8",
         "request": "uint8",

@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from adp_core import g1
+from adp_core.constants import Array
 from adp_core.errors import AdpError
-from adp_core.g1 import Array
+from adp_core.slots import NUM_SLOTS
 from adp_core.state import TICK_PERIOD, ticks_between
 from adp_hardware import wire
 from adp_recording import cdr
@@ -101,7 +101,7 @@ class StateCollector:
             return
         records, signed = wire.decode_states(self._packets)
         stamps, self._packets, self._stamps = np.array(self._stamps, float), [], []
-        motors = records["motors"][:, : g1.NUM_JOINTS]
+        motors = records["motors"][:, :NUM_SLOTS]
         rows = {
             "quaternion": records["quaternion"],
             "gyro": records["gyroscope"],

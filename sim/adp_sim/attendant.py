@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from adp_core.modes import STAND_STIFFNESS
 from adp_core.state import MotorCommand
 from adp_sim.gantry import GantryAction
 from adp_sim.robot import SimRobot
@@ -25,10 +24,11 @@ class Attendant:
             self._robot.gantry.do(action)
 
     def _wanted(self, command: MotorCommand | None) -> GantryAction:
+        build = self._robot.build
         if command is None or not command.stiffness.any():
             return "hoist"
         if not np.array_equal(command.joint_target, self._target):
             self._target, self._steady_since = command.joint_target, self._robot.time
-        if np.array_equal(command.stiffness, STAND_STIFFNESS):
+        if np.array_equal(command.stiffness[build.slots], build.stand_stiffness):
             return "lower" if self._robot.time - self._steady_since > _STEADY_TIME else self._last
         return "slacken" if self._last == "lower" else self._last

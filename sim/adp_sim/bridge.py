@@ -11,8 +11,8 @@ from unitree_sdk2py.idl.default import unitree_hg_msg_dds__BmsState_
 from unitree_sdk2py.rpc.internal import RPC_ERR_SERVER_INTERNAL
 from unitree_sdk2py.rpc.server import Server
 
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
-from adp_core.g1 import CONTROL_PERIOD
 from adp_core.state import ticks_between
 from adp_hardware import host, wire
 from adp_hardware.bus import Bus

@@ -10,9 +10,9 @@ import pydantic
 from pydantic import AfterValidator, Field
 
 from adp_core import g1
+from adp_core.build import Build
+from adp_core.constants import Array
 from adp_core.errors import AdpError
-from adp_core.g1 import Array
-from adp_core.motors import DEFAULT_VARIANT, VARIANTS
 from adp_core.settings import JointName, Settings, load_settings, one_of
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -40,8 +40,9 @@ class Conditions(Settings):
     version: Literal[1] = 1
     preset: Annotated[str, AfterValidator(lambda name: one_of(name, PRESETS))] = "nominal"
     """Where the values that are not given come from: `nominal` or `realistic`."""
-    variant: Annotated[int, AfterValidator(lambda n: one_of(n, VARIANTS))] = DEFAULT_VARIANT
+    variant: Annotated[int, AfterValidator(lambda n: one_of(n, g1.BUILDS))] = g1.STANDARD.variant
     """The robot's `mode_machine`."""
+    hands: g1.Hands = "rubber"
     hand_mass: float = Field(default=0.0, ge=0, le=5)
     """kg added to each hand."""
     torso_payload: float = Field(default=0.0, ge=0, le=30)
@@ -88,10 +89,22 @@ class Conditions(Settings):
             return given
         return PRESETS.get(str(given.get("preset")), {}) | given
 
+    @pydantic.model_validator(mode="after")
+    def _check_build(self) -> "Conditions":
+        try:
+            g1.build_of(self.variant, self.hands)
+        except AdpError as error:
+            raise ValueError(str(error)) from None
+        return self
+
+    @property
+    def build(self) -> Build:
+        return g1.build_of(self.variant, self.hands)
+
     @property
     def strength(self) -> Array:
-        """The whole factor on each motor's torque, in motor order."""
-        factors = [self.joint_strength.get(name, 1.0) for name in g1.JOINT_NAMES]
+        """The whole factor on the torque of each of the build's motors."""
+        factors = [self.joint_strength.get(name, 1.0) for name in self.build.joint_names]
         return self.motor_strength * np.array(factors)
 
     def but(self, **changes: Any) -> "Conditions":

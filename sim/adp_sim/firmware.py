@@ -8,7 +8,8 @@ import mujoco
 import numpy as np
 
 from adp_core import g1
-from adp_core.modes import STAND_DAMPING, STAND_STIFFNESS
+from adp_core.constants import Array
+from adp_core.slots import SLOT_NAMES
 from adp_core.state import TICK_WRAP, MotorCommand, Remote, RobotState
 from adp_hardware import wire
 from adp_sim.faults import HEALTHY, Faults
@@ -16,7 +17,9 @@ from adp_sim.robot import SimRobot
 
 COMMAND_TIMEOUT = 0.1
 """Seconds without a command after which motors that go limp do so."""
-OTHERS_COMMAND = MotorCommand(g1.DEFAULT_POSE, STAND_STIFFNESS / 2, STAND_DAMPING)
+OTHERS_COMMAND = MotorCommand(
+    g1.STANDARD.pose, g1.STANDARD.stand_stiffness / 2, g1.STANDARD.stand_damping
+)
 """What the built-in controller and a foreign writer send."""
 
 _IMU_JUMP = np.array([0.0, 0.6, 0.0])
@@ -71,7 +74,7 @@ class Firmware:
         if faults.builtin_controller != self.faults.builtin_controller:
             self.builtin_running = faults.builtin_controller
         self.faults, self._faults_at = faults, self.robot.time
-        alive = [name not in faults.dead_motors for name in g1.JOINT_NAMES]
+        alive = [name not in faults.dead_motors for name in self.robot.build.joint_names]
         self.robot.drives.set_strength(self.robot.conditions.strength * alive)
 
     def release_builtin(self) -> None:
@@ -164,9 +167,9 @@ class Firmware:
 def _with(values: np.ndarray, changes: Mapping[str, float]) -> np.ndarray:
     if changes:
         values = values.copy()
-        values[[g1.JOINT_NAMES.index(name) for name in changes]] = list(changes.values())
+        values[[SLOT_NAMES.index(name) for name in changes]] = list(changes.values())
     return values
 
 
-def _plus(values: g1.Array, errors: Mapping[str, float]) -> g1.Array:
+def _plus(values: Array, errors: Mapping[str, float]) -> Array:
     return values + _with(np.zeros_like(values), errors) if errors else values

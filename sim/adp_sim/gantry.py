@@ -5,7 +5,8 @@ from typing import Literal
 import mujoco
 import numpy as np
 
-from adp_core import g1
+from adp_core.build import Build
+from adp_core.constants import Array
 
 GantryAction = Literal["hoist", "lower", "slacken", "catch", "release"]
 
@@ -16,17 +17,15 @@ _LOWERED_SLACK = 0.02
 _WALKING_SLACK = 0.35
 """m. A good recovery can lower the shoulders by 0.3 m."""
 _WINCH_SPEED = 0.12
-_EYES = ((0.025, 0.1, 0.3), (0.025, -0.1, 0.3))
-"""In the torso's frame, above the centre of mass, so that the robot hangs upright."""
 _STEADYING = (60.0, 60.0, 0.0, 6.0, 6.0, 3.0)
 """Damping on the base (N s/m, N m s/rad): a person who keeps the hanging robot from swinging."""
 
 
-def add_gantry(spec: mujoco.MjSpec) -> None:
+def add_gantry(spec: mujoco.MjSpec, build: Build) -> None:
     trolley = spec.worldbody.add_body(name="trolley", mocap=True)
-    for side, eye in enumerate(_EYES):
+    for side, eye in enumerate(build.harness_eyes):
         trolley.add_site(name=f"hook{side}", pos=[0, eye[1], 0])
-        spec.body(g1.TORSO_LINK).add_site(name=f"eye{side}", pos=eye)
+        spec.body(build.torso_link).add_site(name=f"eye{side}", pos=eye)
         rope = spec.add_tendon(
             name=f"rope{side}",
             limited=mujoco.mjtLimited.mjLIMITED_TRUE,
@@ -42,9 +41,9 @@ def add_gantry(spec: mujoco.MjSpec) -> None:
 class Gantry:
     """Starts released. Heights suit the robot as it stands when the gantry is made."""
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, floor_normal: g1.Array) -> None:
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, floor_normal: Array) -> None:
         self._model, self._data, self._normal = model, data, floor_normal
-        self._eyes = [model.site(f"eye{side}").id for side in range(len(_EYES))]
+        self._eyes = [model.site(f"eye{side}").id for side in range(model.ntendon)]
         harness = self._harness()
         self._standing = harness[2] - self._floor_under(harness) + ROPE_LENGTH
         self._goal = 0.0
@@ -95,11 +94,11 @@ class Gantry:
         ropes = self._data.efc_type == int(mujoco.mjtConstraint.mjCNSTR_LIMIT_TENDON)
         return float(self._data.efc_force[ropes].sum())
 
-    def _harness(self) -> g1.Array:
+    def _harness(self) -> Array:
         left, right = self._data.site_xpos[self._eyes]
         return (left + right) / 2
 
-    def _floor_under(self, point: g1.Array) -> float:
+    def _floor_under(self, point: Array) -> float:
         x, y, z = self._normal
         return -(x * point[0] + y * point[1]) / z
 

@@ -7,16 +7,19 @@ from pydantic import Field
 
 from adp_core import g1
 from adp_core.settings import Settings
+from adp_core.slots import SLOT_NAMES
 
 DIRECTIONS = {"forward": 0.0, "left": 90.0, "backward": 180.0, "right": 270.0}
 """Where a push sends the robot, in degrees anticlockwise from its heading."""
 MAX_DV = 20.0
 MAX_DURATION = 5.0
 MIN_DURATION = 0.002
+REFERENCE_MASS = g1.STANDARD.mass
+"""kg. A change of velocity is quoted as the impulse that gives it to this mass, on every build."""
 BODIES = (
-    g1.BASE_LINK,
-    g1.TORSO_LINK,
-    *(name.replace("_joint", "_link") for name in g1.JOINT_NAMES if name != "waist_pitch_joint"),
+    g1.STANDARD.base_link,
+    g1.STANDARD.torso_link,
+    *(name.replace("_joint", "_link") for name in SLOT_NAMES if name != "waist_pitch_joint"),
 )
 
 
@@ -50,7 +53,7 @@ class Push(Settings):
     """N, at the centre of mass of `body`."""
     duration: float = Field(default=0.0, ge=0, le=MAX_DURATION)
     """Seconds, rounded to physics steps. The force is scaled to keep the impulse."""
-    body: str = g1.TORSO_LINK
+    body: str = g1.STANDARD.torso_link
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "Push":
@@ -61,16 +64,16 @@ class Push(Settings):
             raise ValueError(f"give either dv, or force and a duration of {MIN_DURATION} s or more")
         if self.body not in BODIES:
             raise ValueError(f"body '{self.body}' is none of {', '.join(BODIES)}")
-        if at_once and self.body != g1.TORSO_LINK:
+        if at_once and self.body != g1.STANDARD.torso_link:
             raise ValueError("dv moves the whole robot. To push one body, give force and duration")
-        if self.impulse > g1.NOMINAL_MASS * MAX_DV:
-            raise ValueError(f"the impulse is over {g1.NOMINAL_MASS * MAX_DV:.0f} N s, the limit")
+        if self.impulse > REFERENCE_MASS * MAX_DV:
+            raise ValueError(f"the impulse is over {REFERENCE_MASS * MAX_DV:.0f} N s, the limit")
         return self
 
     @property
     def impulse(self) -> float:
-        """N s. That of a `dv` is quoted for the nominal mass."""
-        return g1.NOMINAL_MASS * self.dv + self.force * self.duration
+        """N s. That of a `dv` is quoted for `REFERENCE_MASS`."""
+        return REFERENCE_MASS * self.dv + self.force * self.duration
 
     def __str__(self) -> str:
         size = f"{self.force:.0f} N for {self.duration:g} s" if self.force else f"{self.dv:g} m/s"

@@ -12,13 +12,12 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.constants import Array
 from adp_core.state import MotorCommand, RobotState
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.drives import LIMP, Drives
 from adp_sim.gantry import Gantry
-from adp_sim.model import FLOOR, SOLE_GEOMS
+from adp_sim.model import FLOOR, SOLE_GEOMS, body_id
 from adp_sim.push import Push
 from adp_sim.sensors import Sensors
 from adp_sim.world import PHYSICS_STEP, world_spec
@@ -59,30 +58,34 @@ class AppliedPush:
 
 
 class SimRobot:
-    """Starts limp in `pose` at the origin, facing +x: on the floor, or `hanging` on the gantry."""
+    """Starts limp at the origin, facing +x: on the floor, or `hanging` on the gantry.
+
+    `pose` has the motor slots, like a policy's, and is by default the build's own.
+    """
 
     def __init__(
         self,
         conditions: Conditions = NOMINAL,
         *,
         seed: int | Sequence[int] = 0,
-        pose: Array = g1.DEFAULT_POSE,
+        pose: Array | None = None,
         hanging: bool = False,
     ) -> None:
-        self.conditions = conditions
+        self.conditions, self.build = conditions, conditions.build
         self.model = model = copy.copy(_compiled(conditions.model_dump_json()))
         self.data = data = mujoco.MjData(model)
         self._qpos, self._qvel, self._torque = data.qpos, data.qvel, data.actuator_force
         self._floor = model.geom(FLOOR).id
         self._soles = np.array([[model.geom(name).id for name in foot] for foot in SOLE_GEOMS])
-        self._stand_on_floor(pose)
+        self._torso = body_id(model, self.build, self.build.torso_link)
+        self._stand_on_floor(self.build.pose if pose is None else pose[self.build.slots])
         self.gantry = Gantry(model, data, self.floor_normal)
         if hanging:
             self.gantry.hang()
         self._sensors = Sensors(conditions, np.random.default_rng(seed))
         self.drives = Drives(model, data, conditions, self._sensors.encoder_offsets)
         mujoco.mj_forward(model, data)
-        self.substeps = Substeps(np.zeros((1, model.nv)), np.zeros((1, g1.NUM_JOINTS)), [0])
+        self.substeps = Substeps(np.zeros((1, model.nv)), np.zeros((1, model.nu)), [0])
         self.last_push: AppliedPush | None = None
         self._steps = 0
         self._delay = round(conditions.delay / PHYSICS_STEP)
@@ -104,7 +107,7 @@ class SimRobot:
         self.gantry.advance(steps * PHYSICS_STEP)
         model, data, drives, in_transit = self.model, self.data, self.drives, self._in_transit
         qvel, torque, touch = self.substeps = Substeps(
-            np.empty((steps, len(self._qvel))), np.empty((steps, g1.NUM_JOINTS)), []
+            np.empty((steps, len(self._qvel))), np.empty((steps, model.nu)), []
         )
         for row in range(steps):
             while in_transit and in_transit[0][0] <= self._steps:
@@ -138,7 +141,7 @@ class SimRobot:
         if push.force:
             steps = round(push.duration / PHYSICS_STEP)
             force = direction * push.impulse / (steps * PHYSICS_STEP)
-            body = self.model.body(push.body).id
+            body = body_id(self.model, self.build, push.body)
             self.data.xfrc_applied[body, :3] += force
             self._forces.append((self._steps + steps, body, force))
         else:
@@ -195,7 +198,7 @@ class SimRobot:
     @property
     def torso_tilt(self) -> float:
         """rad, between the torso's z axis and the vertical."""
-        return math.acos(min(self.data.body(g1.TORSO_LINK).xmat[8], 1.0))
+        return math.acos(min(self.data.xmat[self._torso, 8], 1.0))
 
     @property
     def foot_forces(self) -> Array:

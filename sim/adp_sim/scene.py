@@ -6,9 +6,10 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from adp_core import g1
+from adp_core.build import Build
+from adp_core.constants import Array
 from adp_sim.conditions import Conditions
-from adp_sim.model import FLOOR
+from adp_sim.model import FLOOR, body_id
 from adp_sim.robot import SimRobot
 from adp_sim.world import world_spec
 
@@ -28,7 +29,7 @@ class Scene:
     def __init__(self, conditions: Conditions, size: tuple[int, int] = (640, 480)) -> None:
         spec = world_spec(conditions, meshes=True)
         _coarsen_meshes(spec)
-        _dress(spec)
+        _dress(spec, conditions.build)
         spec.visual.global_.offwidth, spec.visual.global_.offheight = size
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
@@ -42,7 +43,7 @@ class Scene:
         self.model.tendon_width[:] = robot.model.tendon_width * robot.model.tendon_limited
         mujoco.mj_forward(self.model, self.data)
 
-    def set_pose(self, qpos: g1.Array) -> None:
+    def set_pose(self, qpos: Array) -> None:
         """Show `qpos`, with no rope: pelvis position and quaternion, then the joints."""
         self.data.qpos[:] = qpos
         self.model.tendon_width[:] = 0
@@ -61,7 +62,7 @@ def draw_push(geoms: mujoco.MjvScene, robot: SimRobot) -> str:
     if applied is None or robot.time > applied.start + applied.push.duration + _ARROW_TIME:
         return ""
     push = applied.push
-    tip = robot.data.body(push.body).xipos - 0.1 * applied.direction
+    tip = robot.data.xipos[body_id(robot.model, robot.build, push.body)] - 0.1 * applied.direction
     length = 0.13 * math.sqrt(push.impulse)
     geom = geoms.geoms[geoms.ngeom]
     geoms.ngeom += 1
@@ -87,7 +88,7 @@ def _coarsen_meshes(spec: mujoco.MjSpec) -> None:
         mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
 
 
-def _dress(spec: mujoco.MjSpec) -> None:
+def _dress(spec: mujoco.MjSpec, build: Build) -> None:
     spec.add_texture(
         name="sky",
         type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
@@ -109,7 +110,7 @@ def _dress(spec: mujoco.MjSpec) -> None:
     material = spec.add_material(name="tiles", texuniform=True, texrepeat=[1, 1], specular=0)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "tiles"
     spec.geom(FLOOR).material = "tiles"
-    light = spec.body(g1.BASE_LINK).add_light(
+    light = spec.body(build.base_link).add_light(
         pos=[1, 2, 5], dir=[-0.2, -0.4, -1], diffuse=[0.5] * 3, specular=[0.1] * 3, cutoff=35
     )
     light.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL

@@ -6,34 +6,32 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.build import Point
+from adp_core.constants import GRAVITY, Array
+from adp_core.slots import NUM_SLOTS
 from adp_core.state import TICK_PERIOD, TICK_WRAP, RobotState
 from adp_sim.conditions import Conditions
 from adp_sim.world import PHYSICS_STEP
 
-IMU_POSITION = (0.04525, 0.0, -0.08339)
-"""m, in the pelvis frame: the URDF's `imu_in_pelvis`."""
-
-_N = g1.NUM_JOINTS
 _TILT, _GYRO, _ACCELEROMETER = slice(0, 3), slice(3, 6), slice(6, 9)
-_POS, _VEL, _TORQUE = (slice(9 + i * _N, 9 + (i + 1) * _N) for i in range(3))
+_POS, _VEL, _TORQUE = (slice(9 + i * NUM_SLOTS, 9 + (i + 1) * NUM_SLOTS) for i in range(3))
 
 
 class Sensors:
     def __init__(self, conditions: Conditions, rng: np.random.Generator) -> None:
-        self._rng, self._variant = rng, conditions.variant
-        c = conditions
+        self._rng, self._build = rng, conditions.build
+        c, slots = conditions, conditions.build.slots
+        present = self._build.to_slots(np.ones(len(slots)))
         imu = np.repeat([c.attitude_noise, c.gyro_noise, c.accelerometer_noise], 3)
-        joints = np.repeat([c.joint_pos_noise, c.joint_vel_noise, c.torque_noise], _N)
-        self._spread = np.concatenate([imu, joints])
+        joints = np.outer([c.joint_pos_noise, c.joint_vel_noise, c.torque_noise], present)
+        self._spread = np.concatenate([imu, *joints])
         self._noisy = bool(self._spread.any())
         axis = rng.uniform(0, 2 * math.pi)
-        self.encoder_offsets: Array = c.encoder_offset * rng.choice([-1.0, 1.0], _N)
+        self.encoder_offsets: Array = c.encoder_offset * rng.choice([-1.0, 1.0], len(slots))
         """rad that each encoder reads too much."""
         self._bias = np.zeros_like(self._spread)
         self._bias[_TILT] = math.radians(c.imu_bias) * np.array([math.cos(axis), math.sin(axis), 0])
-        self._bias[_POS] = self.encoder_offsets
+        self._bias[_POS][slots] = self.encoder_offsets
 
     def read(
         self, time: float, qpos: Array, qvel: Array, previous_qvel: Array, torque: Array
@@ -42,6 +40,9 @@ class Sensors:
         values = self._bias.copy()
         if self._noisy:
             values += self._spread * self._rng.standard_normal(len(values))
+        build = self._build
+        values[_POS.start :].reshape(3, NUM_SLOTS)[:, build.slots] += qpos[7:], qvel[6:], torque
+        felt = _specific_force(build.imu_position, qpos, qvel, previous_qvel)
         quaternion = qpos[3:7].copy()
         mujoco.mju_quatIntegrate(quaternion, values[_TILT], 1.0)
         return RobotState(
@@ -49,15 +50,15 @@ class Sensors:
             tick=round(time / TICK_PERIOD) % TICK_WRAP,
             quaternion=quaternion,
             gyro=values[_GYRO] + qvel[3:6],
-            accelerometer=values[_ACCELEROMETER] + _specific_force(qpos, qvel, previous_qvel),
-            joint_pos=values[_POS] + qpos[7:],
-            joint_vel=values[_VEL] + qvel[6:],
-            joint_torque=values[_TORQUE] + torque,
-            variant=self._variant,
+            accelerometer=values[_ACCELEROMETER] + felt,
+            joint_pos=values[_POS],
+            joint_vel=values[_VEL],
+            joint_torque=values[_TORQUE],
+            variant=build.variant,
         )
 
 
-def _specific_force(qpos: Array, qvel: Array, previous_qvel: Array) -> tuple[float, float, float]:
+def _specific_force(imu: Point, qpos: Array, qvel: Array, previous_qvel: Array) -> Point:
     """Mean acceleration of the IMU over the last step, less gravity, in the pelvis frame.
 
     It comes from the change of velocity, since MuJoCo's `qacc` leaves out the implicit damping.
@@ -65,17 +66,17 @@ def _specific_force(qpos: Array, qvel: Array, previous_qvel: Array) -> tuple[flo
     ax, ay, az, *alpha = ((qvel[:6] - previous_qvel[:6]) / PHYSICS_STEP).tolist()
     w, *axis = qpos[3:7].tolist()
     omega = qvel[3:6].tolist()
-    world = (ax, ay, az + g1.GRAVITY)
+    world = (ax, ay, az + GRAVITY)
     once = _cross(axis, world)
     twice = _cross(axis, once)
-    tangential = _cross(alpha, IMU_POSITION)
-    centripetal = _cross(omega, _cross(omega, IMU_POSITION))
+    tangential = _cross(alpha, imu)
+    centripetal = _cross(omega, _cross(omega, imu))
     x, y, z = (
         world[i] + 2 * (twice[i] - w * once[i]) + tangential[i] + centripetal[i] for i in range(3)
     )
     return x, y, z
 
 
-def _cross(a: Sequence[float], b: Sequence[float]) -> tuple[float, float, float]:
+def _cross(a: Sequence[float], b: Sequence[float]) -> Point:
     # On three numbers this is twenty times as fast as NumPy's.
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

@@ -9,7 +9,7 @@ import imageio_ffmpeg
 import mujoco
 import numpy as np
 
-from adp_core import g1
+from adp_core.constants import Array
 from adp_core.errors import AdpError
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.robot import SimRobot
@@ -76,7 +76,7 @@ class Video:
             self._arrange()
             self._write(caption, draw_push(self._geoms, robot))
 
-    def add_pose(self, time: float, qpos: g1.Array, caption: str = "") -> None:
+    def add_pose(self, time: float, qpos: Array, caption: str = "") -> None:
         """Film a recorded pose, `time` seconds in: see `Scene.set_pose`."""
         while self._due(time):
             self._scene.set_pose(qpos)

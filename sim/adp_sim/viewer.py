@@ -10,7 +10,7 @@ import mujoco.viewer
 import numpy as np
 from glfw import KEY_DOWN, KEY_LEFT, KEY_RIGHT, KEY_UP
 
-from adp_core import g1
+from adp_core.constants import Array
 from adp_core.errors import AdpError
 from adp_core.state import STILL, Request, Velocity
 from adp_sim.conditions import Conditions
@@ -48,7 +48,7 @@ H J N M: gantry {", ".join(_GANTRY.values())}"""
 class Viewer:
     """A context that holds the window open. Call `sync` about 50 times a second."""
 
-    def __init__(self, conditions: Conditions, command_ranges: g1.Array) -> None:
+    def __init__(self, conditions: Conditions, command_ranges: Array) -> None:
         if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
             raise AdpError("the viewer needs a screen, and DISPLAY is not set. A video needs none")
         self.velocity: Velocity | None = None
@@ -74,7 +74,7 @@ class Viewer:
         with self._window.lock():
             aim(self._window.cam)
             self._window.cam.type = mujoco.mjtCamera.mjCAMERA_TRACKING
-            self._window.cam.trackbodyid = scene.model.body(g1.BASE_LINK).id
+            self._window.cam.trackbodyid = scene.model.body(conditions.build.base_link).id
 
     def __enter__(self) -> "Viewer":
         return self
@@ -125,7 +125,7 @@ class Viewer:
             robot.gantry.do(_GANTRY[key])
 
 
-def _add_label(geoms: mujoco.MjvScene, position: g1.Array, text: str) -> None:
+def _add_label(geoms: mujoco.MjvScene, position: Array, text: str) -> None:
     geom = geoms.geoms[geoms.ngeom]
     geoms.ngeom += 1
     white = np.ones(4, np.float32)

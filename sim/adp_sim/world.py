@@ -5,22 +5,26 @@ import math
 import mujoco
 import numpy as np
 
-from adp_core import g1
+from adp_core.build import Load
+from adp_core.constants import CONTROL_PERIOD
 from adp_sim.conditions import Conditions
 from adp_sim.gantry import add_gantry
-from adp_sim.model import FLOOR, add_mass, build_spec
+from adp_sim.model import FLOOR, build_spec
 
 PHYSICS_STEP = 0.002
 """Seconds."""
-STEPS_PER_CONTROL = round(g1.CONTROL_PERIOD / PHYSICS_STEP)
-_TORSO_MIDDLE = (0.0, 0.0, 0.18)
+STEPS_PER_CONTROL = round(CONTROL_PERIOD / PHYSICS_STEP)
 
 
 def world_spec(conditions: Conditions, *, meshes: bool = False) -> mujoco.MjSpec:
     """Gravity points along -z, and the floor, sloped or not, passes through the origin."""
+    build = conditions.build
+    loads = [Load(link, conditions.hand_mass, build.palm) for link in build.hand_links]
+    # Every mass is scaled below, and the payload is not meant to be.
+    payload = conditions.torso_payload / conditions.mass_scale
     spec = build_spec(
-        conditions.variant,
-        hand_mass=conditions.hand_mass,
+        build,
+        loads=[*loads, Load(build.torso_link, payload, build.torso_middle)],
         gear_friction=conditions.gear_friction,
         floor_friction=conditions.floor_friction,
         timestep=PHYSICS_STEP,
@@ -30,11 +34,10 @@ def world_spec(conditions: Conditions, *, meshes: bool = False) -> mujoco.MjSpec
         body.mass *= conditions.mass_scale
         body.inertia = body.inertia * conditions.mass_scale
         body.fullinertia = body.fullinertia * conditions.mass_scale
-    add_mass(spec, g1.TORSO_LINK, conditions.torso_payload, _TORSO_MIDDLE)
     half, uphill = math.radians(conditions.slope) / 2, math.radians(conditions.slope_direction)
     axis = np.array([math.sin(uphill), -math.cos(uphill), 0.0])
     spec.geom(FLOOR).quat = [math.cos(half), *(math.sin(half) * axis)]
-    add_gantry(spec)
+    add_gantry(spec, build)
     # The robot is one island, so looking for more only costs time.
     spec.option.disableflags |= int(getattr(mujoco.mjtDisableBit, "mjDSBL_ISLAND", 0))
     return spec

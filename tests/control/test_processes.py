@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from adp_core import g1
+from adp_core.slots import SLOT_NAMES
 
 PEERS = Path(__file__).with_name("peers")
 WALK = """
@@ -73,7 +74,7 @@ def test_a_ros_user_walks_the_robot_and_ctrl_c_leaves_nothing(launch, domain, py
     seen = json.loads(user.stdout)
     assert (seen["early_walk"], seen["stood"], seen["mode"]) == ("stand first", True, "walk")
     assert seen["height"] > 0.6
-    assert seen["joints"] == list(g1.JOINT_NAMES)
+    assert seen["joints"] == list(SLOT_NAMES)
     assert all(f'<link name="{frame}"' in g1.urdf_path().read_text() for frame in seen["frames"])
     assert seen["alarm"].startswith("DAMPED by")
     assert "Tilt" in seen["parameter"][0] and seen["parameter"][1] == 1.5

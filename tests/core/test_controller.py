@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from adp_core import g1, teleop
+from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.control_settings import GUARDS, ControlSettings, load_control_settings
 from adp_core.controller import Controller
-from adp_core.modes import RAMP_SPEED, STAND_STIFFNESS
-from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS
-from adp_core.state import DAMP_COMMAND, Button, Inputs, Mode, Remote, Request, RobotState
+from adp_core.modes import RAMP_SPEED
+from adp_core.state import Button, Inputs, Mode, Remote, Request, RobotState, damp_command
 
-PERIOD = g1.CONTROL_PERIOD
-KNEES = g1.joints_of("knee")
+PERIOD = CONTROL_PERIOD
+KNEES = g1.STANDARD.joints_of("knee")
 STANDING_TORQUE = np.where(np.isin(np.arange(29), KNEES), -13.0, 0.0)
 REAL = load_control_settings(None, real=True)
 
@@ -23,7 +23,7 @@ REAL = load_control_settings(None, real=True)
 class OffsetPolicy:
     """Asks for the pose, plus an offset that tests can set."""
 
-    stiffness, damping, default_pose = POLICY_STIFFNESS, POLICY_DAMPING, g1.DEFAULT_POSE
+    stiffness, damping, default_pose = g1.STANDARD.stiffness, g1.STANDARD.damping, g1.STANDARD.pose
     variants, control_period = (5,), PERIOD
     command_ranges = np.array([[-0.8, 1.6], [-0.5, 0.5], [-1.0, 1.0]])
     offset = 0.0
@@ -38,12 +38,12 @@ class OffsetPolicy:
 class Bench:
     """The joints reach each target in one step, unless a test says where they are."""
 
-    def __init__(self, settings=None, pose=g1.DEFAULT_POSE):
+    def __init__(self, settings=None, pose=g1.STANDARD.pose):
         self.controller, self.now = Controller(OffsetPolicy(), settings), 0.0
         self.sensed = {
             "quaternion": np.array([1.0, 0, 0, 0]),
             "gyro": np.zeros(3),
-            "accelerometer": np.array([0, 0, g1.GRAVITY]),
+            "accelerometer": np.array([0, 0, GRAVITY]),
             "joint_pos": pose,
             "joint_vel": np.zeros(29),
             "joint_torque": STANDING_TORQUE,
@@ -115,7 +115,7 @@ def test_stand_ramps_from_the_measured_pose_at_a_bounded_speed():
     bench = Bench(pose=start)
     targets = np.array([c.joint_target for c in [bench.step(Request.STAND), *bench.run(4.5)]])
     assert targets[0] == pytest.approx(start)
-    assert targets[-1] == pytest.approx(g1.DEFAULT_POSE)
+    assert targets[-1] == pytest.approx(g1.STANDARD.pose)
     assert np.abs(np.diff(targets, axis=0)).max() <= RAMP_SPEED * PERIOD
 
 
@@ -124,7 +124,7 @@ def test_stand_damps_and_names_a_joint_that_does_not_follow():
     bench.step(Request.STAND)
     while bench.mode is Mode.STAND and bench.now < 5:
         bench.step(joint_pos=one_joint(bench.sensed["joint_pos"], KNEES[1], 0.0))
-    assert bench.command is DAMP_COMMAND
+    assert bench.command is damp_command(5)
     assert "right_knee_joint" in bench.controller.trip.message
 
 
@@ -154,7 +154,7 @@ def test_walk_is_refused_until_the_robot_is_ready():
     assert "not reached" in bench.refusal(Request.WALK)
     bench.run(2.1)
     assert "tilted" in bench.refusal(Request.WALK, quaternion=tilted(0.3))
-    bent = one_joint(g1.DEFAULT_POSE, 18, 1.3)
+    bent = one_joint(g1.STANDARD.pose, 18, 1.3)
     assert "left_elbow_joint" in bench.refusal(Request.WALK, joint_pos=bent)
     bench.run(0.2, joint_torque=-0.3 * STANDING_TORQUE)
     assert "lower the robot" in bench.refusal(Request.WALK)
@@ -174,7 +174,7 @@ def test_release_needs_a_hoisted_robot():
 def test_torque_does_not_jump_between_stand_and_walk():
     bench = Bench().reach(Mode.STAND)
     bench.controller.policy.offset = 0.1
-    pose = g1.DEFAULT_POSE + 0.02
+    pose = g1.STANDARD.pose + 0.02
     commands = [bench.step(joint_pos=pose), bench.step(Request.WALK, joint_pos=pose)]
     commands += bench.run(0.5, joint_pos=pose)
     bench.step(Request.STAND, joint_pos=pose)
@@ -189,7 +189,7 @@ def test_stand_from_walk_balances_until_the_legs_rest():
     bench, forward = Bench().reach(Mode.WALK), Inputs(velocity=(0.5, 0, 0))
     bench.step(Request.STAND, forward)
     for count in range(300):
-        pose = g1.DEFAULT_POSE + 0.1 * math.sin(count / 4)
+        pose = g1.STANDARD.pose + 0.1 * math.sin(count / 4)
         bench.step(None, forward, joint_pos=pose, quaternion=tilted(1e-4 * count))
         assert (bench.mode, bench.controller.velocity) == (Mode.WALK, (0, 0, 0))
     assert "does not come to rest" in bench.controller.halt.message
@@ -200,7 +200,7 @@ def test_stand_from_walk_balances_until_the_legs_rest():
 def test_damp_is_latched_and_a_reset_raises_no_gain():
     bench = Bench().reach(Mode.WALK)
     assert "only leaves damp" in bench.refusal(Request.RESET)
-    assert bench.step(Request.RESET, quaternion=tilted(1.2)) is DAMP_COMMAND
+    assert bench.step(Request.RESET, quaternion=tilted(1.2)) is damp_command(5)
     assert "latched" in bench.refusal(Request.STAND)
     assert "latched" in bench.refusal(Request.WALK)
     assert "stopped" in bench.refusal(Request.RESET, remote=Remote(Button.B))
@@ -233,7 +233,7 @@ def test_motors_that_follow_late_are_told_from_motors_that_do_not(delay):
     for count in range(30):
         bench.controller.policy.offset = 0.4 * (-1) ** count
         command = bench.step(joint_torque=STANDING_TORQUE if delay is None else torques[delay])
-        torques.insert(0, command.stiffness * (command.joint_target - g1.DEFAULT_POSE))
+        torques.insert(0, command.stiffness * (command.joint_target - g1.STANDARD.pose))
         bench.controller.guards.load.assume_standing()
     assert (bench.controller.trip and bench.controller.trip.name) == (
         "not_following" if delay is None else None
@@ -254,7 +254,7 @@ def test_a_stiff_legged_run_is_no_hoist_until_it_outlasts_a_recovery():
     bench = Bench().reach(Mode.WALK)
     on_one_straight_leg = {
         "quaternion": tilted(0.1),
-        "joint_pos": one_joint(g1.DEFAULT_POSE, KNEES[0], g1.JOINT_LOWER[KNEES[0]]),
+        "joint_pos": one_joint(g1.STANDARD.pose, KNEES[0], g1.STANDARD.lower[KNEES[0]]),
         "joint_torque": one_joint(np.zeros(29), KNEES[0], 75.0),
     }
     bench.run(2.2, **on_one_straight_leg)
@@ -267,7 +267,7 @@ def test_a_stiff_legged_run_is_no_hoist_until_it_outlasts_a_recovery():
 def test_a_policy_that_fails_damps_even_without_guards(value):
     bench = Bench(ControlSettings(disabled_guards=GUARDS)).reach(Mode.WALK)
     bench.controller.policy.offset = value
-    assert bench.step() is DAMP_COMMAND
+    assert bench.step() is damp_command(5)
 
 
 @pytest.mark.parametrize(
@@ -378,9 +378,11 @@ def test_arbitrary_input_gives_only_safe_commands_and_no_unasked_motion(seed, st
 
             assert (command is None) == (controller.mode is Mode.PASSIVE)
             if command is not None:
-                assert np.all(command.joint_target >= g1.TARGET_LOWER)
-                assert np.all(command.joint_target <= g1.TARGET_UPPER)
-                assert np.all((command.stiffness >= 0) & (command.stiffness <= STAND_STIFFNESS))
+                assert np.all(command.joint_target >= g1.STANDARD.target_range[0])
+                assert np.all(command.joint_target <= g1.STANDARD.target_range[1])
+                assert np.all(
+                    (command.stiffness >= 0) & (command.stiffness <= g1.STANDARD.stand_stiffness)
+                )
                 assert np.all((command.damping > 0) & (command.damping <= 8))
             low, high = OffsetPolicy.command_ranges.T
             assert np.all((low <= controller.velocity) & (controller.velocity <= high))
@@ -389,4 +391,4 @@ def test_arbitrary_input_gives_only_safe_commands_and_no_unasked_motion(seed, st
                 assert inputs.request is needed or buttons == teleop.CHORDS[needed]
                 assert before is Mode.PASSIVE or controller.mode is Mode.PASSIVE
             if not disabled and teleop.stop_pressed(state.remote):
-                assert command is (None if before is Mode.PASSIVE else DAMP_COMMAND)
+                assert command is (None if before is Mode.PASSIVE else damp_command(5))

@@ -9,6 +9,7 @@ import pytest
 from adp_core import g1, policy_format
 from adp_core.errors import AdpError
 from adp_core.policy import Policy
+from adp_core.slots import SLOT_NAMES
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def edited(policy, metadata=None, header=None, graph=None):
 def sensed(rng):
     quaternion = np.array([1, *rng.normal(0, 0.1, 3)])
     quaternion /= np.linalg.norm(quaternion)
-    pose = g1.DEFAULT_POSE + rng.normal(0, 0.1, 29)
+    pose = g1.STANDARD.pose + rng.normal(0, 0.1, 29)
     return quaternion, rng.normal(0, 1, 3), pose, rng.normal(0, 1, 29), rng.uniform(-0.5, 0.5, 3)
 
 
@@ -96,10 +97,10 @@ def test_a_missing_foreign_or_huge_file_is_refused_by_name(tmp_path):
     [
         ({"header": {"format_version": 2, "new_key": 1}}, "format version 2"),
         ({"header": {"control_period": 0.01}}, "control_period"),
-        ({"header": {"variants": [4]}}, "variant 4"),
+        ({"header": {"variants": [2]}}, "variant 2"),
         ({"header": {"command_ranges": [[0.2, 1], [0, 0], [0, 0]]}}, "command_ranges"),
         ({"header": {"self_test": []}}, "self_test"),
-        ({"metadata": {"joint_names": ",".join(reversed(g1.JOINT_NAMES))}}, "motor order"),
+        ({"metadata": {"joint_names": ",".join(reversed(SLOT_NAMES))}}, "motor order"),
         ({"metadata": {"joint_damping": "1,2"}}, "joint_damping is not 29"),
         ({"metadata": {"joint_stiffness": ",".join(["nan"] * 29)}}, "left_hip_pitch"),
         ({"metadata": {"joint_stiffness": ",".join(["-1"] * 29)}}, "out of range"),

@@ -149,7 +149,7 @@ def test_the_command_compares_plots_and_imports_nothing_heavy(policy, tmp_path):
     assert first["policy"]["sha256"] == policy.sha256
     assert first["levels"] == second["levels"]
     assert [level["success"]["rate"] for level in first["levels"]] == [1, 0]
-    assert first["levels"][0]["impulse"] == pytest.approx(g1.NOMINAL_MASS / 2)
+    assert first["levels"][0]["impulse"] == pytest.approx(g1.STANDARD.mass / 2)
     assert len(list((tmp_path / "plots").glob("*.png"))) == 3
 
 

@@ -10,8 +10,6 @@ from mcap.reader import make_reader
 from adp_cli.main import main
 from adp_core import g1
 from adp_core.errors import AdpError
-from adp_core.modes import STAND_DAMPING, STAND_STIFFNESS
-from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS
 from adp_core.policy import Policy
 from adp_core.state import Mode, MotorCommand
 from adp_experiments.judge import Judge
@@ -45,7 +43,11 @@ def test_the_shipped_policy_passes_the_default_scenario(capsys):
 
 
 @pytest.mark.parametrize(
-    "gains", [(POLICY_STIFFNESS, POLICY_DAMPING), (STAND_STIFFNESS, STAND_DAMPING)]
+    "gains",
+    [
+        (g1.STANDARD.stiffness, g1.STANDARD.damping),
+        (g1.STANDARD.stand_stiffness, g1.STANDARD.stand_damping),
+    ],
 )
 def test_a_policy_that_only_holds_its_pose_fails_it(tmp_path, capsys, gains):
     model = onnx.parser.parse_model(f"""
@@ -53,7 +55,7 @@ def test_a_policy_that_only_holds_its_pose_fails_it(tmp_path, capsys, gains):
         hold (float[N,4] quaternion, float[N,3] gyro, float[N,29] joint_pos,
               float[N,29] joint_vel, float[N,3] command, float[N,1] memory)
             => (float[N,29] joint_target, float[N,1] next_memory) {{
-            pose = Constant <value = float[29] {{{", ".join(map(str, g1.DEFAULT_POSE))}}}> ()
+            pose = Constant <value = float[29] {{{", ".join(map(str, g1.STANDARD.pose))}}}> ()
             joint_target = Add (memory, pose)
             next_memory = Identity (memory)
         }}""")
@@ -65,7 +67,7 @@ def test_a_policy_that_only_holds_its_pose_fails_it(tmp_path, capsys, gains):
         provenance={},
         stiffness=gains[0],
         damping=gains[1],
-        default_pose=g1.DEFAULT_POSE,
+        default_pose=g1.STANDARD.pose,
     )
     assert main(["sim2sim", "--policy", str(tmp_path / "hold.onnx"), "--json"]) == 1
     checks = {check["name"]: check for check in json.loads(capsys.readouterr().out)["checks"]}
@@ -95,7 +97,10 @@ def test_a_fall_into_the_slack_ropes_is_a_fall():
     robot.gantry.do("slacken")
     judge = Judge(Scenario(duration=5, events=START))
     while not judge.finished:
-        robot.step(MotorCommand(g1.DEFAULT_POSE, STAND_STIFFNESS, STAND_DAMPING), 10)
+        robot.step(
+            MotorCommand(g1.STANDARD.pose, g1.STANDARD.stand_stiffness, g1.STANDARD.stand_damping),
+            10,
+        )
         judge.observe(robot.time, robot, Mode.WALK)
     fall = next(check for check in judge.verdict().checks if check.name == "fall")
     assert not fall.passed and fall.measured.startswith("into the ropes")

@@ -11,10 +11,11 @@ from onnx import helper, numpy_helper
 from adp_cli.main import main
 from adp_core import g1
 from adp_core.errors import AdpError
+from adp_core.slots import SLOT_NAMES
 from adp_export.from_onnx import import_policy
 
 HOLOSOMA = {
-    "dof_names": json.dumps(g1.JOINT_NAMES),
+    "dof_names": json.dumps(SLOT_NAMES),
     "kp": json.dumps([40.0] * 29),
     "kd": json.dumps([2.0] * 29),
     "command_ranges": json.dumps(
@@ -30,10 +31,10 @@ def listed(values):
 
 
 MJLAB = {
-    "joint_names": listed(np.array(g1.JOINT_NAMES)[ORDER]),
+    "joint_names": listed(np.array(SLOT_NAMES)[ORDER]),
     "joint_stiffness": listed(10.0 + ORDER),
     "joint_damping": listed(0.1 * ORDER),
-    "default_joint_pos": listed(g1.DEFAULT_POSE[ORDER]),
+    "default_joint_pos": listed(g1.STANDARD.pose[ORDER]),
     "action_scale": listed(SCALE),
     "observation_names": "base_ang_vel,projected_gravity,joint_pos,joint_vel,actions,command",
     "observation_terms_scale": "0.1;0.2;0.3,1.000,1.000,0.050,1.000,1.000",
@@ -77,7 +78,7 @@ def holosoma_config(decimation=4):
         "robot": {
             "control": {"action_scale": 0.5, "action_clip_value": 100, "clip_actions": True},
             "init_state": {
-                "default_joint_angles": dict(zip(g1.JOINT_NAMES, g1.DEFAULT_POSE, strict=True))
+                "default_joint_angles": dict(zip(SLOT_NAMES, g1.STANDARD.pose, strict=True))
             },
         },
     }
@@ -104,26 +105,26 @@ def test_holosoma(tmp_path, extra, scale, period):
         )
         walked = 0 if standing else walked + 1
         parts = [action, 0.25 * gyro, command[2:], command[:2], np.cos(phase)]
-        parts += [pos - g1.DEFAULT_POSE, 0.05 * vel, gravity, np.sin(phase)]
+        parts += [pos - g1.STANDARD.pose, 0.05 * vel, gravity, np.sin(phase)]
         action = np.concatenate(parts) @ weights
         target, memory = policy.step(quaternion, gyro, pos, vel, command, memory)
-        assert target == pytest.approx(g1.DEFAULT_POSE + scale * action, abs=1e-5)
+        assert target == pytest.approx(g1.STANDARD.pose + scale * action, abs=1e-5)
 
 
 def test_mjlab_with_another_joint_order_scales_clips_and_history(tmp_path):
     weights = write_network(tmp_path / "in.onnx", 102, MJLAB)
     policy = import_policy(tmp_path / "in.onnx", tmp_path / "out.onnx")
     assert policy.stiffness.tolist() == (10.0 + np.arange(29)).tolist()
-    assert policy.default_pose.tolist() == g1.DEFAULT_POSE.tolist()
+    assert policy.default_pose.tolist() == g1.STANDARD.pose.tolist()
     rng, memory, action, gyros = np.random.default_rng(3), policy.initial_memory(), np.zeros(29), []
     for _ in range(10):
         quaternion, gyro, pos, vel, gravity = sensed(rng)
         command, scaled = rng.normal(size=3), gyro * [0.1, 0.2, 0.3]
         gyros = [*gyros[1:], scaled] if gyros else [scaled] * 3
-        joints = [(pos - g1.DEFAULT_POSE)[ORDER], 0.05 * vel[ORDER].clip(-1, 1)]
+        joints = [(pos - g1.STANDARD.pose)[ORDER], 0.05 * vel[ORDER].clip(-1, 1)]
         action = np.concatenate([*gyros, gravity, *joints, action, command]) @ weights
         target, memory = policy.step(quaternion, gyro, pos, vel, command, memory)
-        assert (target - g1.DEFAULT_POSE)[ORDER] == pytest.approx(SCALE * action, abs=1e-5)
+        assert (target - g1.STANDARD.pose)[ORDER] == pytest.approx(SCALE * action, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_mjlab_with_another_joint_order_scales_clips_and_history(tmp_path):
     [
         (105, MJLAB | {"observation_names": "base_lin_vel,command"}, "observes base_lin_vel,"),
         (96, MJLAB, "takes 96 numbers.*make 102"),
-        (102, MJLAB | {"joint_names": listed(g1.JOINT_NAMES[:-1])}, "right_wrist_yaw_joint"),
+        (102, MJLAB | {"joint_names": listed(SLOT_NAMES[:-1])}, "right_wrist_yaw_joint"),
         (102, MJLAB | {"joint_damping": "soft"}, "malformed.*soft"),
         (102, MJLAB | {"observation_terms_history_length": "1e9,0,0,0,0,0"}, "longer than 100"),
         (102, {"observation_names": "command"}, "lacks 'joint_stiffness'"),

@@ -14,7 +14,7 @@ ABOUT = {
     "command_ranges": [[-1, 2], [-0.5, 0.5], [-1, 1]],
     "provenance": {"seed": 7},
 }
-GAINS = {"stiffness": np.ones(29), "damping": np.ones(29), "default_pose": g1.DEFAULT_POSE}
+GAINS = {"stiffness": np.ones(29), "damping": np.ones(29), "default_pose": g1.STANDARD.pose}
 
 
 class Recurrent(torch.nn.Module):

@@ -8,7 +8,7 @@ import pytest
 
 from adp_core.controller import Controller
 from adp_core.policy import Policy
-from adp_core.state import DAMP_COMMAND, Request
+from adp_core.state import Request, damp_command
 from adp_hardware import loop
 from adp_hardware.guardian import Duty
 from adp_sim.robot import SimRobot
@@ -50,7 +50,7 @@ class World:
         self.history.append((self.state.tick, duty))
 
     def send(self, command):
-        self.history.append((self.state.tick, "damp" if command is DAMP_COMMAND else "drive"))
+        self.history.append((self.state.tick, "damp" if command is damp_command(5) else "drive"))
         return b"packet"
 
     @property

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from adp_core import g1, posture
+from adp_core.constants import GRAVITY
 from adp_core.errors import AdpError
-from adp_core.modes import STAND_DAMPING, STAND_STIFFNESS
 from adp_core.state import MotorCommand
 from adp_hardware import wire
 from adp_sim.bridge import Bridge
@@ -13,7 +13,7 @@ from adp_sim.faults import Faults, load_faults
 from adp_sim.firmware import Firmware
 from adp_sim.robot import SimRobot
 
-STAND = MotorCommand(g1.DEFAULT_POSE, STAND_STIFFNESS, STAND_DAMPING)
+STAND = MotorCommand(g1.STANDARD.pose, g1.STANDARD.stand_stiffness, g1.STANDARD.stand_damping)
 GOOD = wire.encode_command(STAND, 5)
 
 
@@ -30,7 +30,12 @@ def run(firmware, seconds):
     [
         GOOD[:-1] + bytes([GOOD[-1] ^ 1]),
         wire.encode_command(STAND, 11),
-        wire.encode_command(MotorCommand(np.full(29, np.nan), STAND_STIFFNESS, STAND_DAMPING), 5),
+        wire.encode_command(
+            MotorCommand(
+                np.full(29, np.nan), g1.STANDARD.stand_stiffness, g1.STANDARD.stand_damping
+            ),
+            5,
+        ),
     ],
 )
 def test_a_wrong_command_is_ignored(packet):
@@ -40,7 +45,7 @@ def test_a_wrong_command_is_ignored(packet):
     assert (firmware.command, firmware.ignored) == (None, 1)
     firmware.receive(GOOD)
     firmware.step()
-    assert firmware.command.stiffness.tolist() == STAND_STIFFNESS.tolist()
+    assert firmware.command.stiffness.tolist() == g1.STANDARD.stand_stiffness.tolist()
 
 
 @pytest.mark.parametrize("motors", ["hold", "limp"])
@@ -74,11 +79,13 @@ def test_the_builtin_controller_holds_the_robot_until_it_is_released():
 
 @pytest.mark.parametrize("bend", [0.4, 0.669, 1.2])
 def test_the_load_from_torques_agrees_with_mujocos_contact_forces(bend):
-    pose = g1.DEFAULT_POSE.copy()
-    pose[g1.joints_of("hip_pitch", "knee", "ankle_pitch")] = np.tile([-0.47, 1, -0.53], 2) * bend
+    pose = g1.STANDARD.pose.copy()
+    pose[g1.STANDARD.joints_of("hip_pitch", "knee", "ankle_pitch")] = (
+        np.tile([-0.47, 1, -0.53], 2) * bend
+    )
     robot, command = (
         SimRobot(pose=pose, hanging=True),
-        MotorCommand(pose, STAND_STIFFNESS, STAND_DAMPING),
+        MotorCommand(pose, g1.STANDARD.stand_stiffness, g1.STANDARD.stand_damping),
     )
     shares = []
     for action in ("hoist", "lower"):
@@ -86,7 +93,7 @@ def test_the_load_from_torques_agrees_with_mujocos_contact_forces(bend):
         robot.step(command, 100)
         for _ in range(10):
             robot.step(command, 100)
-        shares.append(robot.foot_forces[:, 2].sum() / (g1.NOMINAL_MASS * g1.GRAVITY))
+        shares.append(robot.foot_forces[:, 2].sum() / (g1.STANDARD.mass * GRAVITY))
         assert posture.leg_load(robot.sense()) == pytest.approx(shares[-1], abs=0.1)
     assert shares[0] == 0 and shares[1] > 0.5
 

@@ -5,18 +5,17 @@ import numpy as np
 import pytest
 
 from adp_core import g1, posture
+from adp_core.constants import GRAVITY
 from adp_core.errors import AdpError
-from adp_core.modes import STAND_DAMPING, STAND_STIFFNESS
-from adp_core.motors import VARIANTS, torque_bounds
+from adp_core.motors import TorqueEnvelope
 from adp_core.state import MotorCommand
 from adp_sim.conditions import NOMINAL, REALISTIC, load_conditions
 from adp_sim.push import Push
 from adp_sim.robot import FALL_HEIGHT, SimRobot
-from adp_sim.sensors import IMU_POSITION
 from adp_sim.world import PHYSICS_STEP, world_spec
 
-STAND = MotorCommand(g1.DEFAULT_POSE, STAND_STIFFNESS, STAND_DAMPING)
-WEIGHT = g1.NOMINAL_MASS * g1.GRAVITY
+STAND = MotorCommand(g1.STANDARD.pose, g1.STANDARD.stand_stiffness, g1.STANDARD.stand_damping)
+WEIGHT = g1.STANDARD.mass * GRAVITY
 
 
 def run(robot, seconds, command=STAND):
@@ -33,14 +32,14 @@ def in_free_fall(conditions=NOMINAL, yaw=0.0):
 
 def random_command(rng):
     gains = rng.uniform(0, 200, 29), rng.uniform(0, 2, 29)
-    return MotorCommand(g1.DEFAULT_POSE + rng.normal(0, 1, 29), *gains, rng.normal(0, 2, 29))
+    return MotorCommand(g1.STANDARD.pose + rng.normal(0, 1, 29), *gains, rng.normal(0, 2, 29))
 
 
 @pytest.mark.parametrize("variant", [5, 15])
 @pytest.mark.parametrize("envelope", [False, True])
 def test_every_step_applies_the_pd_law_within_the_limits(variant, envelope):
     robot = in_free_fall(NOMINAL.but(variant=variant, torque_envelope=envelope, motor_strength=0.8))
-    motors, rng, faded = VARIANTS[variant].motors, np.random.default_rng(0), False
+    motors, rng, faded = g1.BUILDS[variant].motors, np.random.default_rng(0), False
     for _ in range(10):
         command = random_command(rng)
         for _ in range(30):
@@ -48,7 +47,7 @@ def test_every_step_applies_the_pd_law_within_the_limits(variant, envelope):
             robot.step(command)
             law = command.stiffness * (command.joint_target - q) - command.damping * dq
             limits = (
-                torque_bounds(motors, dq)
+                TorqueEnvelope(motors).bounds(dq)
                 if envelope
                 else (-motors.torque_limit, motors.torque_limit)
             )
@@ -80,8 +79,8 @@ def test_a_command_arrives_after_the_delay_and_a_dead_motor_gives_nothing():
     "push",
     [
         Push(direction="left", dv=2),
-        Push(direction=90, force=g1.NOMINAL_MASS * 2 / 0.105, duration=0.105),
-        Push(direction=-270, force=g1.NOMINAL_MASS * 2 / 0.4, duration=0.4, body="pelvis"),
+        Push(direction=90, force=g1.STANDARD.mass * 2 / 0.105, duration=0.105),
+        Push(direction=-270, force=g1.STANDARD.mass * 2 / 0.4, duration=0.4, body="pelvis"),
     ],
 )
 def test_a_push_gives_its_impulse_in_the_heading_frame(push):
@@ -103,9 +102,9 @@ def test_the_accelerometer_integrates_to_a_sudden_push():
 
 def test_the_accelerometer_agrees_with_mujocos_own_at_the_urdfs_imu():
     joint = ElementTree.parse(g1.urdf_path()).find("joint[@name='imu_in_pelvis_joint']/origin")
-    assert tuple(map(float, joint.get("xyz").split())) == IMU_POSITION
+    assert tuple(map(float, joint.get("xyz").split())) == g1.STANDARD.imu_position
     spec = world_spec(NOMINAL)
-    spec.body(g1.BASE_LINK).add_site(name="imu", pos=IMU_POSITION)
+    spec.body(g1.STANDARD.base_link).add_site(name="imu", pos=g1.STANDARD.imu_position)
     kind, site = mujoco.mjtSensor.mjSENS_ACCELEROMETER, mujoco.mjtObj.mjOBJ_SITE
     spec.add_sensor(type=kind, objtype=site, objname="imu")
     model = spec.compile()
@@ -131,7 +130,7 @@ def test_noise_and_bias_have_their_stated_size_and_follow_the_seed():
         np.array([getattr(state, name) for state in states])
         for name in ("joint_pos", "joint_vel", "gyro", "quaternion")
     )
-    assert np.abs(pos.mean(axis=0) - g1.DEFAULT_POSE) == pytest.approx(0.01, abs=5e-4)
+    assert np.abs(pos.mean(axis=0) - g1.STANDARD.pose) == pytest.approx(0.01, abs=5e-4)
     spreads = [x.std(axis=0).mean() for x in (pos, vel, gyro, 2 * quaternion[:, 1:])]
     assert spreads == pytest.approx([0.005, 0.3, 0.05, 0.01], rel=0.05)
     assert np.degrees(posture.tilt(quaternion.mean(axis=0))) == pytest.approx(2, abs=0.05)
@@ -142,8 +141,8 @@ def test_noise_and_bias_have_their_stated_size_and_follow_the_seed():
 def test_the_floor_carries_all_that_is_added_and_slopes_as_asked():
     loaded = NOMINAL.but(variant=13, hand_mass=0.5, torso_payload=3, mass_scale=1.05)
     robot = run(SimRobot(loaded), 1)
-    mass = 1.05 * (g1.NOMINAL_MASS + 0.4 + 1) + 3
-    assert robot.foot_forces[:, 2].sum() == pytest.approx(mass * g1.GRAVITY, rel=0.02)
+    mass = 1.05 * (g1.STANDARD.mass + 0.4 + 1) + 3
+    assert robot.foot_forces[:, 2].sum() == pytest.approx(mass * GRAVITY, rel=0.02)
     x, y, z = SimRobot(NOMINAL.but(slope=5, slope_direction=90)).floor_normal
     assert (x, -y / z) == pytest.approx((0, np.tan(np.radians(5))))
 

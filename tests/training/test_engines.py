@@ -9,14 +9,15 @@ import pytest
 import torch
 
 from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
-from adp_core.motors import VARIANTS, torque_bounds
+from adp_core.g1 import VARIANTS, torque_bounds
 from adp_training.engines.base import PHYSICS_STEPS, TIMESTEP, training_spec
 from adp_training.engines.mujoco_batch import MujocoEngine
 from adp_training.engines.native import NativeEngine
 from adp_training.engines.table import Table
 
-WEIGHT = g1.NOMINAL_MASS * g1.GRAVITY
+WEIGHT = g1.NOMINAL_MASS * GRAVITY
 POSE = torch.tensor(g1.DEFAULT_POSE)[:, None]
 BUILDS = {
     "widest": (torch.float32, []),
@@ -159,7 +160,7 @@ def test_momentum_is_conserved_in_flight_as_well_as_mujoco_conserves_it():
         engine.simulate(1)
         momentum, velocity = table.momentum.clone(), table.com_vel.clone()
         hold(engine, 25)
-        velocity[2] -= g1.GRAVITY * 25 * g1.CONTROL_PERIOD
+        velocity[2] -= GRAVITY * 25 * CONTROL_PERIOD
         angular = (table.momentum - momentum).norm(dim=0).mean() / momentum.norm(dim=0).mean()
         drifts.append(np.array([(table.com_vel - velocity).norm(dim=0).mean(), angular]))
     assert (drifts[0] < 1.2 * drifts[1]).all()
@@ -172,7 +173,7 @@ def test_a_standing_robots_feet_carry_its_weight(make):
     table.mass[:, 1] *= 1.2
     stiffen(engine)
     hold(engine, 200)
-    weight = table.mass.sum(0) * g1.GRAVITY
+    weight = table.mass.sum(0) * GRAVITY
     torch.testing.assert_close(table.foot_force[:, 2].sum(0), weight, rtol=0.005, atol=0)
     assert table.foot_force[:, 2].min() > 0.4 * WEIGHT
     assert table.sole_height.abs().max() < 0.002
@@ -189,7 +190,7 @@ def test_feet_hold_below_the_friction_limit_and_slide_at_it(build):
     put(table.friction, [0.08, 0.08, 0.04, 0.04])
     downhill = torch.tensor([[0, 0.6, 0, 0.6], [1, 0.8, 1, 0.8]])
     for share in torch.linspace(0, 1, 100).tolist() + [1] * 50:
-        table.gravity[:2] = share * 0.06 * g1.GRAVITY * downhill
+        table.gravity[:2] = share * 0.06 * GRAVITY * downhill
         hold(engine, 1)
     speed = table.foot_vel[:, :2].norm(dim=1)
     assert speed[:, :2].max() < 0.003

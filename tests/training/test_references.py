@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
 from adp_sim.model import SOLE_GEOMS
 from adp_training.config import Commands, TrainConfig
@@ -21,7 +22,7 @@ from adp_training.references.stride import FRICTION, StrideSolver, gait_for
 from adp_training.trainer import Trainer
 
 BODY = standing_body()
-DT = g1.CONTROL_PERIOD
+DT = CONTROL_PERIOD
 MOTIONS = {
     "standing": (0, 0, 0),
     "walking": (0.6, 0, 0),
@@ -55,7 +56,7 @@ def test_the_rigid_body_is_mujocos_robot():
 
 
 def test_forces_accelerate_the_centre_of_mass(stride):
-    weight = np.array([0, 0, -BODY.mass * g1.GRAVITY])[:, None]
+    weight = np.array([0, 0, -BODY.mass * GRAVITY])[:, None]
     np.testing.assert_allclose(
         BODY.mass * np.diff(stride.velocity) / DT, weight + stride.force.sum(0), atol=1e-3
     )

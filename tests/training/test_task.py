@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_training import symmetry
 from adp_training.config import Pushes, Rewards, TrainConfig
 from adp_training.engines.table import Table
@@ -114,7 +115,7 @@ def test_robots_are_drawn_over_the_configured_ranges_without_disturbing_motion()
     assert table.delay.unique().tolist() == list(range(7))
     assert 0.4 <= table.friction.min() < 0.42 < 1.18 < table.friction.max() <= 1.2
     assert len(table.armature[0].unique()) == 2
-    slope = (-table.gravity[2] / g1.GRAVITY).clamp(max=1).acos()
+    slope = (-table.gravity[2] / GRAVITY).clamp(max=1).acos()
     assert 0.09 < slope.max() < 0.106
     assert 0.4 < (slope < 1e-3).float().mean() < 0.6
 
@@ -143,7 +144,7 @@ def test_a_force_delivers_the_impulse_of_its_level():
     pushes, impulse = PushCurriculum(config, table, chance), 0
     for _ in range(200):
         pushes.advance(torch.ones(2, 200), chance.zeros() > 0)
-        impulse = impulse + table.push_force * g1.CONTROL_PERIOD
+        impulse = impulse + table.push_force * CONTROL_PERIOD
     levels = impulse.norm(dim=0) / g1.NOMINAL_MASS / 2
     assert 0.75 <= levels.min() < 0.78 < 1.12 < levels.max() <= 1.15
     assert not table.base_vel.any()

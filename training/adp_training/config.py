@@ -7,9 +7,9 @@ from pydantic import AfterValidator, Field, model_validator
 from pydantic import NonNegativeFloat as NonNegative
 from pydantic import PositiveFloat as Positive
 
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
-from adp_core.g1 import CONTROL_PERIOD
-from adp_core.motors import variant_of
+from adp_core.g1 import variant_of
 from adp_core.settings import JointName, Settings, one_of
 from adp_training.priors import prior_kinds
 

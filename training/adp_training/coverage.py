@@ -5,7 +5,7 @@ import math
 import pydantic
 
 from adp_core.errors import AdpError
-from adp_core.motors import variant_of
+from adp_core.g1 import variant_of
 from adp_sim.conditions import Conditions
 from adp_training.config import Robots, TrainConfig
 from adp_training.task.robots import SENSOR_NOISE

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
-from adp_core.g1 import CONTROL_PERIOD
 from adp_training import schedule
 from adp_training.config import TrainConfig
 from adp_training.engines.mujoco_batch import MujocoEngine

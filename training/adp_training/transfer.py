@@ -5,8 +5,8 @@ import math
 import numpy as np
 import torch
 
-from adp_core import g1
-from adp_core.motors import DEFAULT_VARIANT, VARIANTS
+from adp_core.constants import CONTROL_PERIOD, GRAVITY
+from adp_core.g1 import DEFAULT_VARIANT, VARIANTS
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
 from adp_experiments.trial import AFTER_PUSH, PUSH_TIMES
@@ -25,8 +25,8 @@ def native_success(policy: Policy, dv: float, trials: int, seed: int) -> float:
     engine = NativeEngine(DEFAULT_VARIANT, table := Table(len(angle)))
     _make_nominal(table, policy)
     rng = np.random.default_rng(seed)
-    pushed_at = torch.tensor(rng.uniform(*PUSH_TIMES, table.count) / g1.CONTROL_PERIOD).round()
-    ends_at = pushed_at + AFTER_PUSH / g1.CONTROL_PERIOD
+    pushed_at = torch.tensor(rng.uniform(*PUSH_TIMES, table.count) / CONTROL_PERIOD).round()
+    ends_at = pushed_at + AFTER_PUSH / CONTROL_PERIOD
     command = column(BenchSettings().command).expand(3, table.count)
     memory = np.zeros((table.count, policy.memory_size), np.float32)
     fallen = torch.zeros(table.count, dtype=torch.bool)
@@ -36,7 +36,7 @@ def native_success(policy: Policy, dv: float, trials: int, seed: int) -> float:
         table.base_vel[:2] += dv * (pushed_at == step) * torch.stack([way.cos(), way.sin()])
         targets, memory = policy_step(policy, table, command, memory)
         engine.step(targets)
-        tilt = into_body(table.gravity / g1.GRAVITY, table.base_quat)[:2].norm(dim=0)
+        tilt = into_body(table.gravity / GRAVITY, table.base_quat)[:2].norm(dim=0)
         down = (table.base_pos[2] < FALL_HEIGHT) | (tilt > FALL_TILT) | (table.body_height < 0)
         fallen |= down & (step < ends_at)
     return 1 - fallen.float().mean().item()

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from adp_cli.commands.policy import print_summary
-    from adp_core.motors import DEFAULT_VARIANT
+    from adp_core.g1 import STANDARD
     from adp_export.from_onnx import import_policy
 
     if args.output.exists() and not args.force:
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     policy = import_policy(
         args.source,
         args.output,
-        variants=args.variants or [DEFAULT_VARIANT],
+        variants=args.variants or [STANDARD.variant],
         command_ranges=limits and [limits[0:2], limits[2:4], limits[4:6]],
     )
     print_summary(policy)

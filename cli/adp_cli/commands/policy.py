@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from adp_core.slots import SLOT_NAMES
+
 if TYPE_CHECKING:
     from adp_core.policy import Policy
 
@@ -17,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from adp_core import g1
     from adp_core.policy import Policy
     from adp_core.policy_format import FORMAT_VERSION
 
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
         "variants": policy.variants,
         "command_ranges": policy.command_ranges.tolist(),
         "memory_size": policy.memory_size,
-        "joint_names": g1.JOINT_NAMES,
+        "joint_names": SLOT_NAMES,
         "joint_stiffness": policy.stiffness.tolist(),
         "joint_damping": policy.damping.tolist(),
         "default_joint_pos": policy.default_pose.tolist(),

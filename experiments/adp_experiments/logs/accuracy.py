@@ -10,7 +10,7 @@ from pydantic import Field
 from tqdm import tqdm
 
 from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import Mode
@@ -158,7 +158,7 @@ def _errors(trial: Trial, true: dict[str, float]) -> tuple[float, float, float]:
 
 def _true_outcome(recording: Recording) -> str:
     truth = recording.truth
-    rope = truth["rope_tension"].sum() * g1.CONTROL_PERIOD
+    rope = truth["rope_tension"].sum() * CONTROL_PERIOD
     if rope > _ROPE_CATCH:
         return "caught"
     damped = recording.steps_in(Mode.DAMP).any()

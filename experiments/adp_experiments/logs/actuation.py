@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from adp_core import g1
-from adp_core.g1 import Array
-from adp_core.motors import torque_bounds, variant_of
+from adp_core.constants import Array
+from adp_core.g1 import torque_bounds, variant_of
 from adp_core.state import Mode
 from adp_experiments.logs.estimate import LONGEST_GAP, PERIOD, Estimate, variant_in
 from adp_recording.arrays import Recording

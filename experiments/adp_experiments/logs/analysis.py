@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.state import Event
 from adp_experiments.logs import gauge, resimulation
 from adp_experiments.logs.actuation import Actuation, estimate_actuation, fitted_conditions
@@ -134,7 +133,7 @@ def analyse(
 
 
 def _trace(recording: Recording, estimate: Estimate, trial: Trial) -> Trace:
-    push, stride = trial.push, round(g1.CONTROL_PERIOD / PERIOD)
+    push, stride = trial.push, round(CONTROL_PERIOD / PERIOD)
     length = max(resimulation.LENGTH, (trial.recovery_time or 0.0) + _BEFORE)
     rows = slice(estimate.row(push.time - _BEFORE), estimate.row(push.time + length) + 1)
     columns = (

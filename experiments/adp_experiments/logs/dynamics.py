@@ -10,8 +10,8 @@ import numpy as np
 import pinocchio as pin
 
 from adp_core import g1
-from adp_core.g1 import Array
-from adp_core.motors import variant_of
+from adp_core.constants import Array
+from adp_core.g1 import variant_of
 
 _IMU_FRAME = "imu_in_pelvis"
 _BASE, _LEG = 6, 6

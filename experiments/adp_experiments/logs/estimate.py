@@ -8,10 +8,9 @@ from scipy.ndimage import uniform_filter1d
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
-from adp_core import g1
+from adp_core.constants import GRAVITY, Array
 from adp_core.errors import AdpError
-from adp_core.g1 import Array
-from adp_core.motors import DEFAULT_VARIANT, variant_of
+from adp_core.g1 import DEFAULT_VARIANT, variant_of
 from adp_experiments.logs import odometry
 from adp_experiments.logs.dynamics import Body, Dynamics, Sensed
 from adp_recording.arrays import Recording
@@ -70,7 +69,7 @@ class Estimate:
     @property
     def weight(self) -> float:
         """N."""
-        return self.mass * g1.GRAVITY
+        return self.mass * GRAVITY
 
     def row(self, time: float) -> int:
         """The nearest one."""
@@ -116,7 +115,7 @@ def estimate_motion(recording: Recording, *, progress: bool = False) -> Estimate
 
     known, tilt = rows["known"], rows["tilt"]
     scale, friction = _calibrate(rows["outside_force"], known & (tilt < _WALKING_TILT), body.mass)
-    parts, weight = np.array([scale, 1.0, friction]), scale * body.mass * g1.GRAVITY
+    parts, weight = np.array([scale, 1.0, friction]), scale * body.mass * GRAVITY
     foot_forces, outside = rows["foot_forces"] @ parts, rows["outside_force"] @ parts
     # The floor cannot pull. A foot that seems to is a leg in a fast swing, and nothing holds it up.
     pull = np.minimum(foot_forces[..., 2] + _FORCE_NOISE, 0)
@@ -191,7 +190,7 @@ def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.
         "tilt": np.arccos(np.clip(turn[:, 2, 2], -1, 1)),
         "joint_pos": sensed.joint_pos,
         "height": _height(dynamics, turn[:, 2]),
-        "acceleration": attitude.apply(sensed.accelerometer) - [0, 0, g1.GRAVITY],
+        "acceleration": attitude.apply(sensed.accelerometer) - [0, 0, GRAVITY],
         "imu_swing": attitude.apply(np.cross(sensed.gyro, body.imu)),
         "com_velocity": attitude.apply(dynamics.com_velocity),
         "angular_momentum": attitude.apply(dynamics.angular_momentum),
@@ -213,7 +212,7 @@ def _height(dynamics: Dynamics, up: Array) -> Array:
 
 def _calibrate(outside: Array, upright: NDArray[np.bool_], mass: float) -> tuple[float, float]:
     """The factors on mass and friction that leave no force on a robot that is left alone."""
-    weight, brief, long = mass * g1.GRAVITY, smooth(outside, 0.1), smooth(outside[:, 2], 1.0)
+    weight, brief, long = mass * GRAVITY, smooth(outside, 0.1), smooth(outside[:, 2], 1.0)
     scale = friction = 1.0
     for _ in range(2):
         scales = -(long[:, 1] + friction * long[:, 2]) / np.maximum(long[:, 0], 0.1 * weight)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from adp_core.constants import Array
 from adp_core.errors import AdpError
-from adp_core.g1 import Array
 from adp_experiments.logs.pushes import LEAST_IMPULSE, FoundPush, runs
 
 MAX_BYTES = 32 * 1024 * 1024

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from adp_core.g1 import Array
+from adp_core.constants import Array
 
 _DRIFT = 0.1
 """m/s by which the integrated accelerometer strays in one second."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from adp_core.g1 import Array
+from adp_core.constants import Array
 from adp_core.state import Mode
 from adp_experiments.logs.estimate import PERIOD, Estimate, smooth
 from adp_experiments.logs.pushes import FoundPush, find_pushes, runs

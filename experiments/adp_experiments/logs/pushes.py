@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from adp_core.g1 import Array
+from adp_core.constants import Array
 from adp_experiments.logs.estimate import PERIOD, Estimate, smooth
 
 LEAST_FORCE = 50.0

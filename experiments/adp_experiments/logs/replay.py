@@ -148,7 +148,7 @@ def compare_policy(
                 continue
             if state.variant not in policy.variants:
                 raise AdpError(f"the policy is not made for the log's G1 variant {state.variant}")
-            walk = walk or Walk(policy, previous)
+            walk = walk or Walk(g1.build_of(state.variant), policy, previous)
             command = walk.step(state, tuple(np.clip(step.velocity, *policy.command_ranges.T)))
             error, what = _compare(recorded, command, tolerance)
             worst, count = max(worst, error), count + 1

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.modes import Walk
 from adp_core.policy import Policy
 from adp_core.state import Mode, MotorCommand, RobotState
@@ -102,7 +102,7 @@ def _run(
     walking = recording.steps_in(Mode.WALK)
     push_step = round((found.time - start) / PHYSICS_STEP)
     rows, step, fell = [], first, False
-    for count in range(round((LEAD + LENGTH) / g1.CONTROL_PERIOD)):
+    for count in range(round((LEAD + LENGTH) / CONTROL_PERIOD)):
         # The operator's commands are those of the log, for as long as the robot walked there.
         if count and step + 1 < len(walking) and walking[step + 1]:
             step += 1
@@ -126,7 +126,7 @@ def _run(
             break
     table = np.array(rows)
     after = table[table[:, 0] >= found.time, 1:3]
-    recovery = None if fell else recovery_time(after, g1.CONTROL_PERIOD)
+    recovery = None if fell else recovery_time(after, CONTROL_PERIOD)
     return Resimulation(table[:, 0], table[:, 1:3], table[:, 3], table[:, 4:], fell, recovery)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.controller import Controller
 from adp_core.policy import Policy
 from adp_core.state import Inputs, Velocity
@@ -37,11 +37,11 @@ def record(
     )
     controller, player, state = Controller(policy), Player(scenario, robot), robot.sense()
     if not hanging:
-        controller.start_walking(state, -g1.CONTROL_PERIOD)
+        controller.start_walking(state, -CONTROL_PERIOD)
     with Recorder(path, controller, lossless=True) as recorder:
         truth = TruthLog(recorder, robot)
         recorder.state(state)
-        ticks = range(round(scenario.duration / g1.CONTROL_PERIOD))
+        ticks = range(round(scenario.duration / CONTROL_PERIOD))
         for _ in tqdm(ticks, "simulating", leave=False, disable=None if progress else True):
             inputs, began = Inputs(*player.due(robot.time)), time.perf_counter()
             command = controller.step(state, inputs, robot.time)

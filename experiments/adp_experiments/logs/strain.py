@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adp_core.g1 import Array
-from adp_core.motors import variant_of
+from adp_core.constants import Array
+from adp_core.g1 import variant_of
 from adp_recording.arrays import Columns
 from adp_recording.states import States
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from adp_core import g1
+from adp_core.constants import CONTROL_PERIOD
 from adp_experiments.logs.accuracy import AccuracySettings, measure_accuracy, walking_errors
 from adp_experiments.logs.analysis import analyse
 from adp_experiments.logs.estimate import PERIOD, estimate_motion
@@ -45,7 +46,7 @@ def test_the_papers_features_follow_the_truth(pushed, edited):
     assert errors["angular_momentum_kgm2ps"] < 0.4
     assert errors["foot_force_N"] < 100
     assert errors["wrong_contacts_percent"] < 12
-    assert estimate.mass == pytest.approx(1.05 * g1.NOMINAL_MASS, rel=0.03)
+    assert estimate.mass == pytest.approx(1.05 * g1.STANDARD.mass, rel=0.03)
 
 
 def test_steps_are_the_true_touchdowns(pushed, analysis):
@@ -60,12 +61,12 @@ def test_steps_are_the_true_touchdowns(pushed, analysis):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_recovery_time_is_the_benchmarks(seed):
-    rng, time = np.random.default_rng(seed), np.arange(501) * g1.CONTROL_PERIOD
+    rng, time = np.random.default_rng(seed), np.arange(501) * CONTROL_PERIOD
     velocity = rng.uniform(1, 3) * np.exp(-time[:-1, None] / rng.uniform(0.3, 1)) * [0.6, 0.8]
-    path = np.vstack([[0, 0], np.cumsum(velocity, axis=0) * g1.CONTROL_PERIOD])
+    path = np.vstack([[0, 0], np.cumsum(velocity, axis=0) * CONTROL_PERIOD])
     expected = Motion(time, np.zeros(501), path).recovery_time((0, 0, 0))
-    assert recovery_time(velocity, g1.CONTROL_PERIOD) == pytest.approx(expected)
-    assert recovery_time(velocity + 1, g1.CONTROL_PERIOD) is None
+    assert recovery_time(velocity, CONTROL_PERIOD) == pytest.approx(expected)
+    assert recovery_time(velocity + 1, CONTROL_PERIOD) is None
 
 
 def test_gantry_handling_is_no_push(handled):

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from adp_core import g1
-from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS, variant_of
+from adp_core.constants import CONTROL_PERIOD, Array
+from adp_core.g1 import POLICY_DAMPING, POLICY_STIFFNESS, variant_of
 from adp_sim.model import build_spec, standing_height
 from adp_training.engines.table import Table
 
 PHYSICS_STEPS = 4
 """For each control step."""
-TIMESTEP = g1.CONTROL_PERIOD / PHYSICS_STEPS
+TIMESTEP = CONTROL_PERIOD / PHYSICS_STEPS
 _MOTOR_FIELDS = (
     "armature",
     "driving_torque",
@@ -28,10 +29,10 @@ _MOTOR_FIELDS = (
 
 
 def training_spec(variant: int) -> mujoco.MjSpec:
-    return build_spec(variant, timestep=TIMESTEP)
+    return build_spec(g1.build_of(variant), timestep=TIMESTEP)
 
 
-def variant_parameters(variant: int) -> dict[str, g1.Array]:
+def variant_parameters(variant: int) -> dict[str, Array]:
     """The table's parameters that tell one variant of the robot from another."""
     model, motors = training_spec(variant).compile(), variant_of(variant).motors
     return {"mass": model.body_mass[1:], "centre": model.body_ipos[1:]} | {
@@ -53,7 +54,7 @@ class Engine(ABC):
             "damping": POLICY_DAMPING,
             "gravity": model.opt.gravity,
             "friction": 1.0,
-            "base_pos": [0, 0, standing_height(model)],
+            "base_pos": [0, 0, standing_height(model, g1.DEFAULT_POSE)],
             "base_quat": [1, 0, 0, 0],
             "joint_pos": g1.DEFAULT_POSE,
             "targets": g1.DEFAULT_POSE,

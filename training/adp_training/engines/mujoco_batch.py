@@ -9,7 +9,7 @@ import torch
 from mujoco.batch import Batch
 
 from adp_core import g1
-from adp_core.motors import Motor, torque_bounds
+from adp_core.g1 import Motor, torque_bounds
 from adp_sim.model import FLOOR, SOLE_GEOMS
 from adp_training.engines.base import PHYSICS_STEPS, Engine, training_spec
 from adp_training.engines.table import ABSURD, Table

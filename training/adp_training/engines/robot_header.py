@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adp_core import g1
+from adp_core.constants import Array
 from adp_sim.model import SOLE_GEOMS
 from adp_training.engines import table
 from adp_training.engines.base import PHYSICS_STEPS
@@ -81,7 +82,7 @@ def _chain(parent: np.ndarray, body: int) -> list[int]:
     return [body, *_chain(parent, int(parent[body]))] if body else []
 
 
-def _rotations(quaternions: g1.Array) -> g1.Array:
+def _rotations(quaternions: Array) -> Array:
     matrices = np.empty((len(quaternions), 9))
     for matrix, quaternion in zip(matrices, quaternions, strict=True):
         mujoco.mju_quat2Mat(matrix, quaternion)

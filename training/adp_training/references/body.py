@@ -6,7 +6,7 @@ import numpy as np
 import pinocchio as pin
 
 from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.constants import Array
 from adp_sim.model import SOLE_GEOMS, build_spec
 
 
@@ -37,7 +37,7 @@ def standing_body() -> RigidBody:
     pin.ccrba(model, data, pose, np.zeros(model.nv))
     pin.framesForwardKinematics(model, data, pose)
     foot = data.oMf[model.getFrameId(g1.FOOT_LINKS[0])]
-    spec = build_spec()
+    spec = build_spec(g1.STANDARD)
     spheres = [spec.geom(name) for name in SOLE_GEOMS[0]]
     sole = np.array([foot.act(sphere.pos) for sphere in spheres])
     return RigidBody(

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from adp_core.g1 import CONTROL_PERIOD, GRAVITY, Array
+from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array
 from adp_training.config import Commands
 from adp_training.references.body import standing_body
 from adp_training.references.legs import Legs, Poses

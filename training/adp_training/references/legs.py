@@ -6,7 +6,7 @@ import numpy as np
 import pinocchio as pin
 
 from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.constants import Array
 from adp_training.references.body import RigidBody, robot_model
 from adp_training.references.stride import Stride
 

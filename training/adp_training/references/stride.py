@@ -10,9 +10,9 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
+from adp_core.constants import GRAVITY, Array
 from adp_core.errors import AdpError
 from adp_core.g1 import CONTROL_PERIOD as DT
-from adp_core.g1 import GRAVITY, Array
 from adp_training.references.body import RigidBody
 
 FRICTION = 0.6

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adp_core.g1 import CONTROL_PERIOD
+from adp_core.constants import CONTROL_PERIOD
 from adp_training.study.ledger import Run
 from adp_training.study.tables import ABLATIONS, by_variant, success
 

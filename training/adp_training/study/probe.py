@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from adp_core import g1
-from adp_core.g1 import Array
+from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
 from adp_experiments.trial import Rollout
@@ -56,8 +56,8 @@ class Sensitivity:
         nearer = np.searchsorted(np.sort(before, axis=None), response)
         return cls(
             peak_fold=float(peak),
-            rise_time=float((1 + np.argmax(folds >= (1 + peak) / 2)) * g1.CONTROL_PERIOD),
-            area=float(folds[:RESPONSE].sum() * g1.CONTROL_PERIOD),
+            rise_time=float((1 + np.argmax(folds >= (1 + peak) / 2)) * CONTROL_PERIOD),
+            area=float(folds[:RESPONSE].sum() * CONTROL_PERIOD),
             separation=float(nearer.mean() / before.size),
             folds=folds[: 2 * RESPONSE].round(2).tolist(),
         )
@@ -67,7 +67,7 @@ def record(policy: Policy, judging: Judging, degrees: float, number: int) -> Sna
     """`BEFORE` + `AFTER` frames around a push. A fall holds its last frame; None if too soon."""
     command, seed = BenchSettings().command, (judging.seed, round(degrees), number)
     rollout = Rollout(policy, NOMINAL, command, seed, guards=judging.guards)
-    rollout.run(np.random.default_rng(seed).integers(*_SETTLING) * g1.CONTROL_PERIOD)
+    rollout.run(np.random.default_rng(seed).integers(*_SETTLING) * CONTROL_PERIOD)
     robot, frames = rollout.robot, list[Tensor]()
     for step in range(BEFORE + AFTER):
         if rollout.fall and step <= BEFORE:
@@ -90,8 +90,8 @@ def _frame(robot: SimRobot, command: object, last_momentum: Array, forces: Array
         "command": command,
         "com_vel": robot.com_velocity,
         "momentum": robot.angular_momentum,
-        "momentum_rate": (robot.angular_momentum - last_momentum) / g1.CONTROL_PERIOD,
-        "foot_load": forces / (robot.model.body_subtreemass[0] * g1.GRAVITY),
+        "momentum_rate": (robot.angular_momentum - last_momentum) / CONTROL_PERIOD,
+        "foot_load": forces / (robot.model.body_subtreemass[0] * GRAVITY),
         "base_pos": robot.position,
         "base_quat": robot.quaternion,
         "base_vel": robot.linear_velocity,

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from adp_core.g1 import CONTROL_PERIOD
+from adp_core.constants import CONTROL_PERIOD
 from adp_training.config import Commands
 from adp_training.task.chance import Chance
 

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from adp_core import g1
-from adp_core.motors import DEFAULT_VARIANT, VARIANTS
+from adp_core.constants import CONTROL_PERIOD, GRAVITY
+from adp_core.g1 import DEFAULT_VARIANT, VARIANTS
 from adp_training.engines.table import Table
 from adp_training.features.dynamics import CONTACT_SHARE
 from adp_training.frames import heading_of, into_body, into_heading
@@ -56,7 +57,7 @@ class Motion:
         """Take the attitude from the table."""
         table = self.table
         self.heading = heading_of(table.base_quat)
-        self.down = into_body(table.gravity / g1.GRAVITY, table.base_quat)
+        self.down = into_body(table.gravity / GRAVITY, table.base_quat)
         self.tilt_squared = self.down[:2].square().sum(0)
 
     def observe(self, command: Tensor, action: Tensor, last_momentum: Tensor) -> None:
@@ -66,7 +67,7 @@ class Motion:
             command=command,
             com_vel=table.com_vel,
             momentum=table.momentum,
-            momentum_rate=(table.momentum - last_momentum) / g1.CONTROL_PERIOD,
+            momentum_rate=(table.momentum - last_momentum) / CONTROL_PERIOD,
             foot_load=table.foot_force / self.weight,
             base_pos=table.base_pos,
             base_quat=table.base_quat,
@@ -99,9 +100,9 @@ class Motion:
         self.step_height = self.peak_lift.clone()
         """The highest that each sole got in its latest swing, m."""
         airborne = 1 - self.contact
-        self.air_time.add_(g1.CONTROL_PERIOD).mul_(airborne)
+        self.air_time.add_(CONTROL_PERIOD).mul_(airborne)
         lifted = (table.sole_height.amax(0) > 0.02).float()
-        self.stall_time.add_(g1.CONTROL_PERIOD).mul_((1 - self.standing) * (1 - lifted))
+        self.stall_time.add_(CONTROL_PERIOD).mul_((1 - self.standing) * (1 - lifted))
         self.peak_lift.copy_(torch.maximum(self.peak_lift, table.sole_height) * airborne)
         self.mean_error.lerp_(self.error.clamp(-1, 1), _SMOOTHING)
         self.mean_torque.lerp_(table.torque, 2 * _SMOOTHING)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from adp_core import g1
-from adp_core.motors import DEFAULT_VARIANT, POLICY_STIFFNESS, VARIANTS, variant_of
+from adp_core.g1 import DEFAULT_VARIANT, POLICY_STIFFNESS, VARIANTS, variant_of
 from adp_training import symmetry
 
 GYRO_SCALE = 0.4

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from adp_core.g1 import CONTROL_PERIOD, NOMINAL_MASS
+from adp_core.constants import CONTROL_PERIOD
+from adp_core.g1 import NOMINAL_MASS
 from adp_training.config import Pushes
 from adp_training.engines.table import Table
 from adp_training.task.chance import Chance

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from adp_core import g1
-from adp_core.motors import POLICY_DAMPING, POLICY_STIFFNESS, variant_of
+from adp_core.constants import GRAVITY
+from adp_core.g1 import POLICY_DAMPING, POLICY_STIFFNESS, variant_of
 from adp_sim.conditions import REALISTIC
 from adp_training.config import Robots
 from adp_training.engines.base import TIMESTEP, Engine, training_spec, variant_parameters
@@ -65,7 +66,7 @@ class Population:
         table.mass[self._torso] += chance.uniform(config.torso_mass)
         table.mass[self._hands] += chance.uniform(config.hand_mass)
         table.centre[self._torso] += chance.within(config.torso_shift, 3)
-        self.weight.copy_(table.mass.sum(0) * g1.GRAVITY)
+        self.weight.copy_(table.mass.sum(0) * GRAVITY)
         for field, gains in (table.stiffness, POLICY_STIFFNESS), (table.damping, POLICY_DAMPING):
             field.copy_(chance.uniform(config.gain_scale, len(field)) * column(gains).to(field))
         strength, friction = (
@@ -88,7 +89,7 @@ class Population:
         table.softness.copy_(chance.uniform(config.floor_softness))
         slope, way = chance.within(config.slope).clamp(min=0), chance.within(math.pi)
         down = [slope.sin() * way.cos(), slope.sin() * way.sin(), -slope.cos()]
-        table.gravity.copy_(torch.stack(down) * g1.GRAVITY)
+        table.gravity.copy_(torch.stack(down) * GRAVITY)
 
     def _draw_sensors(self) -> None:
         config, chance = self._config, self._chance

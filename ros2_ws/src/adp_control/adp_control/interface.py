@@ -19,7 +19,7 @@ from std_srvs.srv import Trigger
 
 from adp_control.console import Console
 from adp_control.status import Status, describe
-from adp_core import g1
+from adp_core.slots import SLOT_NAMES
 from adp_core.state import Event, Request
 from adp_hardware.link import Link
 from adp_hardware.loop import ControlLoop, Step
@@ -48,7 +48,7 @@ class Interface:
         self._imu = node.create_publisher(Imu, "imu", _DEPTH)
         self._diagnostics = node.create_publisher(DiagnosticArray, "diagnostics", _DEPTH)
         self._mode = node.create_publisher(String, "~/mode", LATCHED)
-        self._joint_message = JointState(name=list(g1.JOINT_NAMES))
+        self._joint_message = JointState(name=list(SLOT_NAMES))
         self._imu_message = Imu()
         self._imu_message.header.frame_id = IMU_FRAME
         self._shown_at = self._published = -math.inf

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from adp_core import g1
+from adp_core.slots import SLOT_NAMES
 from adp_core.state import Event
 from adp_hardware.loop import Step
 
@@ -44,7 +44,7 @@ class Status:
             "mode": step.mode.value,
             "command": "{:+.2f} {:+.2f} {:+.2f}".format(*step.velocity),
             "loop": f"{max(self._latencies) * 1e3:.1f}/{max(self._periods) * 1e3:.0f} ms",
-            "hottest": f"{g1.JOINT_NAMES[hottest].removesuffix('_joint')} "
+            "hottest": f"{SLOT_NAMES[hottest].removesuffix('_joint')} "
             f"{state.winding_temperature[hottest]:.0f} C",
             "battery": "?" if state.battery is None else f"{state.battery:.0f} %",
             "guard": self.last_guard.name if self.last_guard else "none",

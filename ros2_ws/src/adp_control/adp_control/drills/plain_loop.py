@@ -16,10 +16,10 @@ from unitree_sdk2py.idl.default import unitree_hg_msg_dds__LowCmd_
 from unitree_sdk2py.idl.unitree_hg.msg.dds_ import LowCmd_, LowState_
 from unitree_sdk2py.utils.crc import CRC
 
-from adp_core import g1
 from adp_core.control_settings import RealRobotSettings
 from adp_core.controller import Controller
 from adp_core.policy import Policy
+from adp_core.slots import NUM_SLOTS
 from adp_core.state import Inputs, Mode, RobotState
 from adp_hardware import host, wire
 from adp_hardware.bus import Bus
@@ -31,7 +31,7 @@ _TIMED_GUARDS = ("late_step", "stale_state", "frozen_state")
 
 
 def _state(message: Any, now: float) -> RobotState:
-    imu, motors = message.imu_state, message.motor_state[: g1.NUM_JOINTS]
+    imu, motors = message.imu_state, message.motor_state[:NUM_SLOTS]
     q, dq, torque, casing, winding = np.array(
         [(m.q, m.dq, m.tau_est, *m.temperature) for m in motors]
     ).T

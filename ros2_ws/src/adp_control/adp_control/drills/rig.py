@@ -20,7 +20,6 @@ from adp_control.arguments import DRILL_NAMESPACE, Arguments, processes
 from adp_core import teleop
 from adp_core.control_settings import Limits
 from adp_core.errors import AdpError
-from adp_core.modes import STAND_STIFFNESS
 from adp_core.policy import Policy
 from adp_core.state import TICK_WRAP, Remote, Request
 from adp_hardware import host
@@ -75,7 +74,12 @@ class Operator:
             return "passive"
         if not command.stiffness.any():
             return "damp"
-        return "stand" if np.array_equal(command.stiffness, STAND_STIFFNESS) else "walk"
+        build = self.firmware.robot.build
+        return (
+            "stand"
+            if np.array_equal(command.stiffness[build.slots], build.stand_stiffness)
+            else "walk"
+        )
 
     def inject(self, **faults: Any) -> None:
         self.firmware.inject(self.firmware.faults.but(**faults))
