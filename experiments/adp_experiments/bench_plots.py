@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from adp_core import posture
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchResult, BenchSettings, make_trial
+from adp_experiments.figures import write_figures
 from adp_experiments.scores import J80_SUCCESS
 from adp_experiments.trial import push_walking_robot
 from adp_sim.push import DIRECTIONS, parse_direction
@@ -20,16 +21,15 @@ _SERIES_SECONDS = 4.0
 Runs = Mapping[str, tuple[Policy, BenchResult]]
 
 
+def plot_files(folder: Path) -> list[Path]:
+    return [folder / f"{name}.png" for name in ("success", "limit", "recovery")]
+
+
 def write_plots(runs: Runs, settings: BenchSettings, folder: Path) -> None:
-    """Write `success.png`, `limit.png` and `recovery.png`, with a line for each label of `runs`."""
+    """Write the `plot_files`, with a line for each label of `runs`."""
     runs = {label.replace("$", r"\$"): run for label, run in runs.items()}
-    figures = {
-        "success": _success(runs),
-        "limit": _limit(runs),
-        "recovery": _recovery(runs, settings),
-    }
-    for name, figure in figures.items():
-        figure.savefig(folder / f"{name}.png", dpi=130)
+    figures = _success(runs), _limit(runs), _recovery(runs, settings)
+    write_figures(dict(zip(plot_files(folder), figures, strict=True)), 130)
 
 
 def _success(runs: Runs) -> Figure:

@@ -12,10 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from adp_core import g1, policy_format
 from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
-from adp_core.files import replacing
+from adp_core.files import FileKind, write_files
 from adp_core.policy import SELF_TEST_TOLERANCE, Network, Policy
 from adp_core.policy_format import BLANK_CHECKSUM, FORMAT_VERSION, HEADER_KEY, SENSED_WIDTHS
 from adp_core.slots import SLOT_NAMES
+
+# An ONNX file begins with the tag of its IR version. A log holds a policy too, but further in.
+_PROVENANCE = rb'\A\x08.*"provenance": {'
+TRAINED_POLICY = FileKind("a policy from adp export", _PROVENANCE + b'"commit"')
+IMPORTED_POLICY = FileKind("a policy from adp import", _PROVENANCE + b'"imported_from"')
 
 _SELF_TEST_STEPS = 8
 _BATCH = 3
@@ -60,8 +65,7 @@ def write_policy(
     header["checksum"] = policy_format.checksum_of(model.SerializeToString(), BLANK_CHECKSUM)
     onnx.helper.set_model_props(model, metadata | {HEADER_KEY: json.dumps(header)})
     policy = Policy(model.SerializeToString(), path.absolute())
-    with replacing(path) as file:
-        file.write(policy.data)
+    write_files({path: policy.data})
     return policy
 
 

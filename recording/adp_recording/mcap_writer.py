@@ -40,11 +40,10 @@ def _serialise(*items: records.McapRecord) -> bytes:
 
 
 class McapWriter:
-    """Creates `path`, which must not exist. `schemas` has each topic's type name and definition."""
+    """Creates `path`, which must not exist."""
 
-    def __init__(self, path: Path, schemas: Mapping[str, tuple[str, str]]) -> None:
+    def __init__(self, path: Path) -> None:
         self._file = path.open("xb")
-        self._channels = {topic: number for number, topic in enumerate(schemas, 1)}
         folder = str(path.parent)
         self._summary: dict[Opcode, IO[bytes]] = defaultdict(
             lambda: tempfile.SpooledTemporaryFile(_INDEX_IN_MEMORY, dir=folder)  # noqa: SIM115
@@ -53,6 +52,10 @@ class McapWriter:
         self._records: Counter[Opcode] = Counter()
         self._span: tuple[int, int] | None = None
         self._compressor = zstandard.ZstdCompressor(level=1)
+
+    def start(self, schemas: Mapping[str, tuple[str, str]]) -> None:
+        """`schemas` has each topic's type name and definition."""
+        self._channels = {topic: number for number, topic in enumerate(schemas, 1)}
         self._put(MAGIC + _serialise(records.Header("ros2", "adp")))
         for topic, (name, text) in schemas.items():
             number = self._channels[topic]
@@ -143,9 +146,9 @@ class McapWriter:
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        with contextlib.ExitStack() as files:
-            for file in (self._file, *self._summary.values()):
-                files.callback(file.close)
+        for file in (self._file, *self._summary.values()):
+            with contextlib.suppress(OSError):  # A write that failed has raised already.
+                file.close()
 
     def _put(self, data: bytes) -> tuple[int, int]:
         offset = self._file.tell()

@@ -1,7 +1,7 @@
 """Records a run without ever holding up the thread that controls the robot."""
 
-import contextlib
 import itertools
+import os
 import threading
 import time
 from collections import deque
@@ -62,12 +62,18 @@ class Recorder:
         self._remote: Remote | None = None
         self._stamp = self._flushed = time.time_ns()
         self._epoch: int | None = None
+        if os.path.lexists(path):
+            raise AdpError(f"cannot record to {path}: it exists, and a log is never overwritten")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._writer = self._begin()
+            self._writer = McapWriter(path)
         except OSError as error:
-            why = "it exists, and a log is never overwritten" if path.exists() else error.strerror
-            raise AdpError(f"cannot record to {path}: {why}") from None
+            raise AdpError(f"cannot record to {path}: {error.strerror}") from None
+        try:
+            self._begin()
+        except OSError as error:
+            self._failure = error.strerror
+            self._raise_failure()
         self._closing = threading.Event()
         self._thread = None
         if not lossless:
@@ -139,8 +145,9 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _begin(self) -> McapWriter:
-        writer = McapWriter(self.path, messages.SCHEMAS)
+    def _begin(self) -> None:
+        writer = self._writer
+        writer.start(messages.SCHEMAS)
         about = {"version": str(messages.VERSION), "adp_version": metadata.version("adp")}
         if self._controller is not None:
             about["settings"] = self._controller.settings.model_dump_json()
@@ -148,7 +155,6 @@ class Recorder:
         if self._controller is not None:
             policy = self._controller.policy.data
             writer.add_attachment(messages.POLICY_ATTACHMENT, self._stamp, policy)
-        return writer
 
     def _label_from(self, remote: Remote | None) -> str | None:
         before, self._remote = self._remote, remote
@@ -180,7 +186,10 @@ class Recorder:
             self._raise_failure()
 
     def _raise_failure(self) -> None:
+        """Remove a log that failed at its start or in a simulation, which can be run again."""
         if self._failure:
+            self._writer.close()
+            self.path.unlink(missing_ok=True)
             raise AdpError(f"cannot record to {self.path}: {self._failure}")
 
     def _work(self) -> None:
@@ -215,5 +224,4 @@ class Recorder:
                 self._writer.finish()
         except OSError as error:
             self._failure = error.strerror
-        with contextlib.suppress(OSError):
-            self._writer.close()
+        self._writer.close()

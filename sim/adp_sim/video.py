@@ -1,9 +1,12 @@
 """Films the robot to an MP4 or a GIF file, with no screen."""
 
-import inspect
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import IO, Any
 
 import imageio_ffmpeg
 import mujoco
@@ -11,16 +14,18 @@ import numpy as np
 
 from adp_core.constants import Array
 from adp_core.errors import AdpError
+from adp_core.files import STAMP, FileKind, replacing
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.robot import SimRobot
 from adp_sim.scene import Scene, aim, draw_push
 
 _PALETTE = "split[a][b];[a]palettegen=max_colors=64:stats_mode=diff[p];[b][p]paletteuse=dither=none"
-# Suffix: frames a second, width and height, codec, pixel format, and ffmpeg's options.
+# For each suffix: frames a second, width and height, and ffmpeg's options.
 _FORMATS = {
-    ".mp4": (25.0, (640, 480), "libx264", "yuv420p", ["-crf", "23"]),
-    ".gif": (12.5, (400, 304), "gif", "pal8", ["-vf", _PALETTE]),
+    ".mp4": (25.0, (640, 480), ["-f", "mp4", "-vcodec", "libx264", "-pix_fmt", "yuv420p"]),
+    ".gif": (12.5, (400, 304), ["-f", "gif", "-pix_fmt", "pal8", "-vf", _PALETTE]),
 }
+VIDEO = FileKind("a video of ADP's", STAMP.encode(), tuple(_FORMATS))
 _CAMERA_LAG = 0.4
 """Seconds. The camera trails the robot, so that a push can be seen to move it."""
 
@@ -30,9 +35,9 @@ class Video:
 
     def __init__(self, path: Path, conditions: Conditions = NOMINAL, start: float = 0.0) -> None:
         """Frames before `start` seconds are left out."""
-        if path.suffix.lower() not in _FORMATS:
-            raise AdpError(f"the video {path} must end in {' or '.join(_FORMATS)}")
-        rate, size, codec, pixels, options = _FORMATS[path.suffix.lower()]
+        VIDEO.check_output(path, force=True)
+        rate, size, _ = _FORMATS[path.suffix.lower()]
+        self._path = path
         self._period, self._next = 1 / rate, start
         self._scene = Scene(conditions, size)
         self._gl = _offscreen_context(*size)
@@ -46,28 +51,17 @@ class Video:
         aim(self._camera)
         self._following = False
         self._viewport = mujoco.MjrRect(0, 0, *size)
-        # ffmpeg would report a path that it cannot write only as a broken pipe.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.open("ab").close()
-        self._frames = imageio_ffmpeg.write_frames(
-            str(path.absolute()),
-            size,
-            pix_fmt_out=pixels,
-            fps=rate,
-            codec=codec,
-            quality=None,
-            output_params=options,
-            ffmpeg_log_level="error",
-        )
 
     def __enter__(self) -> "Video":
+        self._encoder = _encoding(self._path)
+        self._frames = self._encoder.__enter__()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._frames.close()
+    def __exit__(self, *error: Any) -> None:
         self._context.free()
         self._gl.free()
         del self._gl  # Left until Python exits, its finaliser fails in MuJoCo 3.
+        self._encoder.__exit__(*error)
 
     def add(self, robot: SimRobot, caption: str = "") -> None:
         """Film a simulated robot, with its ropes and pushes."""
@@ -111,9 +105,34 @@ class Video:
                 )
         image = np.empty((viewport.height, viewport.width, 3), np.uint8)
         mujoco.mjr_readPixels(image, None, viewport, context)
-        if inspect.getgeneratorstate(self._frames) == inspect.GEN_CREATED:
-            self._frames.send(None)  # Only now does ffmpeg start, and replace the file.
-        self._frames.send(image[::-1].copy())
+        self._frames.write(image[::-1].tobytes())
+
+
+@contextmanager
+def _encoding(path: Path) -> Iterator[IO[bytes]]:
+    """A pipe for RGB frames. They replace `path` only if ffmpeg has written them all.
+
+    `imageio_ffmpeg.write_frames` would not do: it ignores ffmpeg's exit status.
+    """
+    rate, (width, height), options = _FORMATS[path.suffix.lower()]
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-v", "error", "-f", "rawvideo"]
+    command += ["-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", str(rate), "-i", "-"]
+    command += [*options, "-metadata", f"comment={STAMP}"]
+    with replacing(path) as file:
+        ffmpeg = Popen([*command, file.name], stdin=PIPE, stderr=PIPE, restore_signals=False)
+        assert ffmpeg.stdin is not None
+        try:
+            with suppress(BrokenPipeError):  # ffmpeg has ended, and says why below.
+                yield ffmpeg.stdin
+        finally:
+            complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
+        if ffmpeg.returncode or complaint:
+            cause = complaint.partition("\n")[0] or f"it ended with status {ffmpeg.returncode}"
+            raise AdpError(f"cannot write {path}: ffmpeg: {cause}")
+        if path.suffix.lower() == ".gif":
+            # ffmpeg writes no metadata to a GIF, so a comment block goes ahead of its last byte.
+            file.seek(-1, os.SEEK_END)
+            file.write(b"\x21\xfe%c%s\0;" % (len(STAMP), STAMP.encode()))
 
 
 def _offscreen_context(width: int, height: int) -> "mujoco.GLContext":

@@ -5,6 +5,7 @@ default, pushes grow from 1 m/s in steps of 0.5 until under 20 % of the trials s
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,26 +18,12 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--policy",
-        type=Path,
-        metavar="FILE",
-        help="one or more (default: the shipped one)",
-        nargs="+",
-        action="extend",
-    )
-    add(
-        "--conditions",
-        metavar="NAME",
-        help="one or more of nominal (default), realistic or a YAML file",
-        nargs="+",
-        action="extend",
-    )
-    measuring.add_set_option(parser)
-    add("--sizes", type=float, nargs="+", metavar="DV", help="run only these pushes, in m/s")
-    add(
+    many = partial(add, nargs="+", action="extend")
+    many("--policy", type=Path, metavar="FILE", help="default: the shipped policy")
+    many("--conditions", metavar="NAME", help="nominal (default), realistic or YAML files")
+    many("--sizes", type=float, metavar="DV", help="run only pushes of these sizes, in m/s")
+    many(
         "--directions",
-        nargs="+",
         metavar="D",
         help="where pushes send the robot: forward, left, backward, right (default: all four), "
         "degrees to the left, or any",
@@ -46,53 +33,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         nargs=3,
         metavar=("FORWARD", "LEFT", "YAW"),
-        help="m/s, m/s and rad/s (default: 0.5 0 0)",
+        help="the velocity command, in m/s, m/s and rad/s (default: 0.5 0 0)",
     )
-    add(
-        "--push-duration",
-        type=float,
-        metavar="SECONDS",
-        help="give each impulse as a force on the torso for this time",
-    )
-    add("--no-guards", action="store_true", help="switch the controller's guards off")
-    add(
-        "--allow-contact",
-        action="store_true",
-        help="do not count a knee or a hand on the floor as a fall",
-    )
-    add(
-        "--plots",
-        type=Path,
-        metavar="FOLDER",
-        help="write success.png, limit.png and recovery.png here",
-    )
-    measuring.add_sampling_options(parser)
+    add("--push-duration", type=float, metavar="S", help="push with a force on the torso this long")
+    switch_off = partial(add, action="store_false")
+    switch_off("--no-guards", dest="guards", help="switch the controller's guards off")
+    switch_off("--allow-contact", dest="contact_is_fall", help="let knees and hands meet the floor")
+    add("--plots", type=Path, metavar="FOLDER", help="write three plots into this folder")
+    measuring.add_options(parser, "set", "trials", "seed", "workers", "output", "force", "json")
 
 
 def run(args: argparse.Namespace) -> int:
     from adp_core.policy import Policy
     from adp_experiments.bench import BenchSettings, check_command, run_benchmark
-    from adp_experiments.results import identify, to_json
+    from adp_experiments.results import identify
     from adp_experiments.tables import print_table
     from adp_sim.conditions import load_conditions
 
-    settings = measuring.settings_from(
-        BenchSettings,
-        sizes=args.sizes,
-        directions=args.directions,
-        trials=args.trials,
-        seed=args.seed,
-        command=args.command,
-        push_duration=args.push_duration,
-        guards=not args.no_guards,
-        contact_is_fall=not args.allow_contact,
-    )
+    settings = measuring.settings_from(BenchSettings, args)
     policies = {str(path or "shipped policy"): Policy.load(path) for path in args.policy or [None]}
     conditions = {name: load_conditions(name, args.set) for name in args.conditions or ["nominal"]}
     for policy in policies.values():
         check_command(policy, settings.command)
-    measuring.prepare_output(args.output, ".json")
-    measuring.prepare_output(args.plots and args.plots / "success.png", ".png")
+    inputs = [*policies, *conditions]
+    measuring.results_kind("bench", "j80").check_output(args.output, args.force, inputs)
+    if args.plots:
+        from adp_experiments import bench_plots, figures
+
+        for path in bench_plots.plot_files(args.plots):
+            figures.PLOT.check_output(path, args.force, inputs)
 
     runs = {}
     for name, policy in policies.items():
@@ -103,18 +72,12 @@ def run(args: argparse.Namespace) -> int:
             if not args.json:
                 _print_result(label, result)
     results = [{"policy": identify(policy), **vars(result)} for policy, result in runs.values()]
-    text = to_json({"settings": settings, "results": results})
-    if args.json:
-        print(text)
-    elif len(runs) > 1:
+    if len(runs) > 1 and not args.json:
         rows = [(label, _j80(result)) for label, (_, result) in runs.items()]
         print_table("Comparison", ("run", "J80"), rows)
-    if args.output:
-        args.output.write_text(text + "\n")
+    measuring.emit_json(args, {"settings": settings, "results": results})
     if args.plots:
-        from adp_experiments.bench_plots import write_plots
-
-        write_plots(runs, settings, args.plots)
+        bench_plots.write_plots(runs, settings, args.plots)
     return 0
 
 

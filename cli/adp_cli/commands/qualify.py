@@ -5,13 +5,11 @@ guards cost. The exit status is 0 if every check passes and 1 if one fails.
 """
 
 import argparse
-from pathlib import Path
 
 from adp_cli import measuring
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--policy", type=Path, metavar="FILE", help="default: the shipped policy")
     parser.add_argument(
         "--parts",
         nargs="+",
@@ -19,30 +17,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="some of j80, recovery, commands, power, variations, tracking, standing, stepping, "
         "gait, guards (default: all)",
     )
-    measuring.add_sampling_options(parser)
+    measuring.add_options(parser, "policy", "trials", "seed", "workers", "output", "force", "json")
 
 
 def run(args: argparse.Namespace) -> int:
     from adp_core.policy import Policy
     from adp_experiments.qualify import QualifySettings, qualify
-    from adp_experiments.results import identify, to_json
-    from adp_experiments.tables import print_checks
+    from adp_experiments.results import identify
 
-    settings = measuring.settings_from(
-        QualifySettings, parts=args.parts, trials=args.trials, seed=args.seed
-    )
-    policy = Policy.load(args.policy)
-    measuring.prepare_output(args.output, ".json")
+    settings, policy = measuring.settings_from(QualifySettings, args), Policy.load(args.policy)
+    measuring.results_kind("qualify", "parts").check_output(args.output, args.force, [args.policy])
     parts = qualify(policy, settings, workers=args.workers, progress=True)
     checks = [check for part in parts.values() for check in part]
-    passed = all(check.passed for check in checks)
-    text = to_json(
-        {"policy": identify(policy), "settings": settings, "passed": passed, "parts": parts}
-    )
-    if args.json:
-        print(text)
-    else:
-        print_checks(f"Requirements: {args.policy or 'shipped policy'}", checks)
-    if args.output:
-        args.output.write_text(text + "\n")
-    return 0 if passed else 1
+    title = f"Requirements: {args.policy or 'shipped policy'}"
+    results = {"policy": identify(policy), "settings": settings, "parts": parts}
+    return measuring.conclude(args, title, checks, results)

@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING
 
 from adp_cli import measuring
 from adp_core.errors import AdpError
+from adp_core.files import FileKind
 
 if TYPE_CHECKING:
     from adp_experiments.logs.replay import Comparison, Replay
+
+_TARGETS = FileKind("a table from adp replay", rb"\Astep,time,recorded_", (".csv",))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--end", type=float, default=math.inf, metavar="S", help="of the video (default: the log's)"
     )
-    add("--json", action="store_true", help="print JSON instead of text")
+    measuring.add_options(parser, "force", "json")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -43,11 +46,13 @@ def run(args: argparse.Namespace) -> int:
         raise AdpError("--tolerance must be a number from 0 up")
     if args.targets and not args.policy:
         raise AdpError("--targets needs --policy")
-    measuring.prepare_output(args.targets, ".csv")
+    _TARGETS.check_output(args.targets, args.force, [args.log, args.policy])
     other = Policy.load(args.policy) if args.policy else None
     if args.video:
         from adp_experiments.logs.film import film
+        from adp_sim.video import VIDEO
 
+        VIDEO.check_output(args.video, args.force, [args.log, args.policy])
         film(args.log, args.video, args.start, args.end, progress=True)
         print(f"wrote {args.video}", file=sys.stderr)
         if not (Log(args.log).ours or other or args.json):

@@ -41,15 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for the re-simulation, where the log tells nothing: realistic (default), nominal or "
         "a YAML file",
     )
-    measuring.add_set_option(parser)
-    add("--json", action="store_true", help="print JSON instead of the table")
+    measuring.add_options(parser, "set", "force", "json")
 
 
 def run(args: argparse.Namespace) -> int:
     import json
 
     from adp_experiments.logs.analysis import analyse
-    from adp_experiments.logs.report import files_of, write_report
+    from adp_experiments.logs.report import check_outputs, write_report
     from adp_experiments.logs.table import printable
     from adp_recording.log import Log
     from adp_sim.conditions import load_conditions
@@ -65,11 +64,7 @@ def run(args: argparse.Namespace) -> int:
     name = first.stem if first.is_file() else first.name
     more = f"-and-{len(runs) - 1}-more" if len(runs) > 1 else ""
     page = args.output or first.with_name(f"{name}{more}.report.html")
-    inputs = {Path(path).resolve() for path in (*args.logs, *(args.gauge or ()), args.conditions)}
-    for path in files_of(page).values():
-        if path.resolve() in inputs:
-            raise AdpError(f"the report would overwrite {path}. Choose another --output")
-    measuring.prepare_output(page, ".html")
+    check_outputs(page, args.force, [*args.logs, *gauges, args.conditions])
 
     analyses = [
         analyse(log.path, base=base, gauge_file=gauge, gauge_offset=offset, progress=True)

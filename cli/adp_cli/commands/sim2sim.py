@@ -12,14 +12,12 @@ from adp_core.errors import AdpError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--policy", type=Path, metavar="FILE", help="default: the shipped policy")
     add("--scenario", metavar="NAME", help="default, lab, hard_pushes or a YAML file")
     add(
         "--conditions",
         metavar="NAME",
         help="nominal, realistic or a YAML file, in place of the scenario's",
     )
-    measuring.add_set_option(parser)
     add("--config", type=Path, metavar="FILE", help="the controller's settings, as YAML")
     add("--log", type=Path, metavar="FILE", help="record it to a new MCAP file")
     add("--video", type=Path, metavar="FILE", help="film it to an .mp4 or .gif, with no screen")
@@ -28,17 +26,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="watch the scenario in a window or, without --scenario, drive and shove the robot",
     )
-    add("--json", action="store_true", help="print JSON instead of the table")
+    measuring.add_options(parser, "policy", "set", "force", "json")
 
 
 def run(args: argparse.Namespace) -> int:
     from adp_core.control_settings import ControlSettings
     from adp_core.policy import Policy
     from adp_core.settings import load_settings
-    from adp_experiments.results import identify, to_json
+    from adp_experiments.results import identify
     from adp_experiments.scenario import load_scenario
     from adp_experiments.sim2sim import play, run_scenario
-    from adp_experiments.tables import print_checks
     from adp_sim.conditions import load_conditions
 
     policy = Policy.load(args.policy)
@@ -51,6 +48,14 @@ def run(args: argparse.Namespace) -> int:
             raise AdpError("free play has no verdict and is not recorded. Give --scenario as well")
         play(policy, conditions, settings)
         return 0
+    if args.video:
+        from adp_sim.video import VIDEO
+
+        VIDEO.check_output(
+            args.video, args.force, [args.policy, args.config, args.conditions, name]
+        )
+        if args.log and args.log.resolve() == args.video.resolve():
+            raise AdpError("--log and --video name the same file")
     scenario = scenario.model_copy(update={"conditions": conditions})
     verdict = run_scenario(
         policy,
@@ -61,9 +66,6 @@ def run(args: argparse.Namespace) -> int:
         viewer=args.viewer,
         progress=True,
     )
-    if args.json:
-        about = {"policy": identify(policy), "scenario": Path(name).name, "conditions": conditions}
-        print(to_json(about | vars(verdict)))
-    else:
-        print_checks(f"Scenario {name}, {conditions.preset} conditions", verdict.checks)
-    return 0 if verdict.passed else 1
+    about = {"policy": identify(policy), "scenario": Path(name).name, "conditions": conditions}
+    title = f"Scenario {name}, {conditions.preset} conditions"
+    return measuring.conclude(args, title, verdict.checks, about | vars(verdict))

@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
+from adp_cli import measuring
 from adp_core.errors import AdpError
+from adp_core.files import FileKind, write_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,11 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="put the tables into this Markdown file, keeping its other text, and the plots beside "
         "it (default: only print the tables)",
     )
+    measuring.add_options(parser, "force")
 
 
 def run(args: argparse.Namespace) -> int:
-    from adp_cli.measuring import prepare_output
-    from adp_core.files import replacing
     from adp_training.study.ledger import Ledger
     from adp_training.study.tables import fill_page, tables
 
@@ -28,12 +29,18 @@ def run(args: argparse.Namespace) -> int:
     if args.page is None:
         print(*tables(runs).values(), sep="\n\n")
         return 0
-    from adp_training.study.plots import write_plots
+    from adp_experiments.figures import PLOT
+    from adp_training.study.plots import plot_files, write_plots
 
-    prepare_output(args.page, ".md")
-    text = fill_page(args.page.read_text("utf-8") if args.page.exists() else "", runs)
+    # Any page may be named, since its own text is kept.
+    FileKind("a page", b"", (".md",)).check_output(args.page, inputs=[args.results])
+    for path in plot_files(args.page.with_suffix("")):
+        PLOT.check_output(path, args.force, [args.results])
+    try:
+        text = args.page.read_text("utf-8") if args.page.exists() else ""
+    except UnicodeDecodeError:
+        raise AdpError(f"{args.page} is not UTF-8 text. Save it as UTF-8") from None
     write_plots(runs, args.page.with_suffix(""))
-    with replacing(args.page) as file:
-        file.write(text.encode())
+    write_files({args.page: fill_page(text, runs)})
     print(f"Wrote {args.page}, and three plots beside it.")
     return 0

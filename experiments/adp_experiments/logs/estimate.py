@@ -90,7 +90,7 @@ def smooth(values: Array, seconds: float) -> Array:
 def variant_in(recording: Recording) -> int:
     """A simulator that leaves `mode_machine` at 0 is taken to have the URDF's robot."""
     try:
-        return variant_of(recording.variant or DEFAULT_VARIANT).mode_machine
+        return variant_of(recording.variant or DEFAULT_VARIANT).variant
     except AdpError as error:
         raise AdpError(f"{recording.log.path}: {error}") from None
 

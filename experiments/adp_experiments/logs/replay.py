@@ -1,5 +1,6 @@
 """Feeds a log's inputs to the controller again, or to another policy."""
 
+import codecs
 import csv
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ import numpy as np
 from adp_core import g1
 from adp_core.controller import Controller
 from adp_core.errors import AdpError
+from adp_core.files import replacing
 from adp_core.modes import Walk
 from adp_core.policy import Policy
 from adp_core.state import Mode, MotorCommand
@@ -137,7 +139,8 @@ def compare_policy(
     walk, previous, first = None, None, None
     worst, count, squares = 0.0, 0, np.zeros((2, g1.NUM_JOINTS))
     with ExitStack() as stack:
-        table = csv.writer(stack.enter_context(targets.open("w", newline=""))) if targets else None
+        file = stack.enter_context(replacing(targets)) if targets else None
+        table = csv.writer(codecs.getwriter("utf-8")(file)) if file else None
         if table:
             names = [f"{kind}_{name}" for kind in ("recorded", "other") for name in g1.JOINT_NAMES]
             table.writerow(["step", "time", *names])

@@ -11,6 +11,7 @@ import numpy as np
 
 from adp_core import g1
 from adp_core.control_settings import Limits
+from adp_core.files import FileKind, write_files
 from adp_experiments.logs import table
 from adp_experiments.logs.analysis import Analysis, PushRecord
 
@@ -18,39 +19,47 @@ _FULL_TRACES = 400
 """With more pushes than this, their traces are thinned to keep the page small."""
 _MOST_EVENTS = 2000
 """On the page, for each log. Guards' events and marks go first."""
+_KINDS = {
+    "page": FileKind("a report", b"<title>ADP push report</title>", (".html",)),
+    "csv": FileKind("a report's table", rb"\A\xef\xbb\xbflog,push,[\w,]*,report_version\r"),
+    "json": FileKind("a report's table", rb'\A{\s*"report_version"'),
+    "conditions": FileKind("a report's conditions", rb"\A# Estimated from .*# The next report"),
+}
+_CONDITIONS_HEADING = """# Estimated from {}: variant, mass_scale,
+# gear_friction, delay and joint_strength. The rest is assumed.
+# The next report of this name replaces this file, so edit a copy.
+"""
 
 
-def files_of(page: Path) -> dict[str, Path]:
-    """Where each part of a report goes."""
-    stem = page.stem.removesuffix(".report")
-    return {
-        "page": page,
-        "csv": page.with_name(f"{stem}.pushes.csv"),
-        "json": page.with_name(f"{stem}.pushes.json"),
-        "conditions": page.with_name(f"{stem}.conditions.yaml"),
-    }
+def check_outputs(page: Path, force: bool, inputs: Sequence[Path | str | None]) -> None:
+    """Refuse a `page` that would, with the files beside it, replace more than an earlier report."""
+    _KINDS["page"].check_output(page, force, inputs)
+    for part, path in _files_of(page).items():
+        _KINDS[part].check_output(path, force, inputs)
 
 
 def write_report(analyses: Sequence[Analysis], page: Path) -> dict[str, Any]:
     """Returns the summary, with the paths of the `files` that were written."""
-    files, summary = files_of(page), table.summary_of(analyses)
-    page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(_page(analyses, summary), encoding="utf-8")
-    table.write_csv(summary["pushes"], files["csv"])
-    files["json"].write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n")
-    longest = max(
-        analyses, key=lambda analysis: analysis.actuation.seconds if analysis.actuation else 0
-    )
-    if longest.conditions is None:
-        del files["conditions"]
-    else:
-        heading = (
-            f"# Estimated from {table.printable(longest.path.name)}: variant, mass_scale,\n"
-            "# gear_friction, delay and joint_strength. The rest is assumed.\n"
-            "# The next report of this name replaces this file, so edit a copy.\n"
-        )
-        files["conditions"].write_text(heading + longest.conditions.as_yaml(), encoding="utf-8")
-    return summary | {"files": {kind: str(path) for kind, path in files.items()}}
+    files, summary = _files_of(page), table.summary_of(analyses)
+    texts = {
+        "page": _page(analyses, summary),
+        "csv": table.as_csv(summary["pushes"]),
+        "json": json.dumps(summary, indent=1, allow_nan=False) + "\n",
+    }
+    longest = max(analyses, key=lambda one: one.actuation.seconds if one.actuation else 0)
+    if longest.conditions:
+        name = table.printable(longest.path.name)
+        texts["conditions"] = _CONDITIONS_HEADING.format(name) + longest.conditions.as_yaml()
+    write_files({files[part]: text for part, text in texts.items()})
+    if not longest.conditions and _KINDS["conditions"].matches(files["conditions"]):
+        files["conditions"].unlink()  # It belongs to the report that has just been replaced.
+    return summary | {"files": {part: str(files[part]) for part in texts}}
+
+
+def _files_of(page: Path) -> dict[str, Path]:
+    stem = page.stem.removesuffix(".report")
+    ends = {"csv": "pushes.csv", "json": "pushes.json", "conditions": "conditions.yaml"}
+    return {"page": page} | {part: page.with_name(f"{stem}.{end}") for part, end in ends.items()}
 
 
 def _page(analyses: Sequence[Analysis], summary: dict[str, Any]) -> str:

@@ -1,10 +1,10 @@
 """The table of pushes and its summary, as plain values and as CSV."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from adp_experiments.logs.analysis import Analysis, PushRecord
@@ -61,12 +61,12 @@ def summary_of(analyses: Sequence[Analysis]) -> dict[str, Any]:
     }
 
 
-def write_csv(rows: Sequence[Row], path: Path) -> None:
-    # Without the byte-order mark, Excel takes UTF-8 for something else.
-    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
-        writer = csv.writer(file)
-        writer.writerow([*COLUMNS, "report_version"])
-        writer.writerows([*(_cell(row[name]) for name in COLUMNS), VERSION] for row in rows)
+def as_csv(rows: Sequence[Row]) -> str:
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow([*COLUMNS, "report_version"])
+    writer.writerows([*(_cell(row[name]) for name in COLUMNS), VERSION] for row in rows)
+    # Without the byte-order mark, Excel does not read the file as UTF-8.
+    return "\ufeff" + text.getvalue()
 
 
 def printable(text: str) -> str:

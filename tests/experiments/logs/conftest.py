@@ -63,7 +63,8 @@ def edited(tmp_path):
     """A copy of a log, with `change(topic, seconds, data)` applied and `marks` added."""
 
     def copy(path, change=lambda topic, seconds, data: data, marks=(), name="edited.mcap"):
-        log, writer = Log(path), McapWriter(tmp_path / name, messages.SCHEMAS)
+        log, writer = Log(path), McapWriter(tmp_path / name)
+        writer.start(messages.SCHEMAS)
         about = {"version": "1", "settings": log.settings().model_dump_json()}
         writer.add_metadata(messages.METADATA, about)
         writer.add_attachment(messages.POLICY_ATTACHMENT, 0, log.policy().data)

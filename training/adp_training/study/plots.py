@@ -8,19 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adp_core.constants import CONTROL_PERIOD
+from adp_experiments.figures import write_figures
 from adp_training.study.ledger import Run
 from adp_training.study.tables import ABLATIONS, by_variant, success
 
 _DOTS_PER_INCH = 80
 
 
+def plot_files(stem: Path) -> list[Path]:
+    return [Path(f"{stem}-{name}.png") for name in ("success", "learning", "sensitivity")]
+
+
 def write_plots(runs: Sequence[Run], stem: Path) -> None:
-    """Beside `stem`: NAME-success.png, NAME-learning.png and NAME-sensitivity.png."""
+    """Write the `plot_files` of `stem`."""
     done = [run for run in runs if run["status"] == "done"]
-    for name, draw in ("success", _success), ("learning", _learning), ("sensitivity", _sensitivity):
-        figure = Figure(figsize=(9, 3.6), layout="constrained")
+    figures = {path: Figure(figsize=(9, 3.6), layout="constrained") for path in plot_files(stem)}
+    for figure, draw in zip(figures.values(), (_success, _learning, _sensitivity), strict=True):
         draw(figure, done)
-        figure.savefig(f"{stem}-{name}.png", dpi=_DOTS_PER_INCH)
+    write_figures(figures, _DOTS_PER_INCH)
 
 
 def _success(figure: Figure, runs: Sequence[Run]) -> None:
