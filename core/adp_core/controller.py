@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adp_core import g1, posture, teleop
+from adp_core import frames, g1, posture, teleop
 from adp_core.control_settings import ControlSettings
 from adp_core.guards import Finding, Guards
 from adp_core.modes import Stand, Walk, stand_target
@@ -156,7 +156,7 @@ class Controller:
     def _objection_to_walk(self, state: RobotState) -> str | None:
         if not self.ready:
             return "stand first" if self.mode is Mode.PASSIVE else "stand has not reached its pose"
-        if not (tilt := posture.tilt(state.quaternion)) < UPRIGHT:
+        if not (tilt := frames.tilt(state.quaternion)) < UPRIGHT:
             return f"the pelvis is tilted by {tilt:.2f} rad: set the robot upright"
         error = np.abs(state.joint_pos - self.policy.default_pose)[self.build.slots]
         if not error.max() < NEAR_POSE:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adp_core import health, posture
+from adp_core import frames, health, posture
 from adp_core.build import Build
 from adp_core.control_settings import ControlSettings, GuardName
 from adp_core.response import MotorResponse
@@ -142,7 +142,7 @@ class Guards:
     def _posture(
         self, state: RobotState, mode: Mode, sent: MotorCommand | None
     ) -> Iterator[Finding]:
-        limits, tilt = self._limits, posture.tilt(state.quaternion)
+        limits, tilt = self._limits, frames.tilt(state.quaternion)
         if tilt > (limits.walk_tilt if mode is Mode.WALK else limits.stand_tilt):
             yield Finding("fall", f"the pelvis is tilted by {tilt:.2f} rad")
         if mode is Mode.STAND and sent is not None:
@@ -177,7 +177,7 @@ class Guards:
             return Finding("imu", "the attitude is frozen while the legs move", patience=0.1)
         if self._last is not None:
             before, then = self._last
-            jump = math.dist(*(posture.up_vector(s.quaternion) for s in (before, state)))
+            jump = math.dist(*(frames.up_vector(s.quaternion) for s in (before, state)))
             rate = max(math.hypot(*s.gyro.tolist()) for s in (before, state))
             if jump > rate * (now - then) + _ATTITUDE_JUMP:
                 return Finding("imu", f"the attitude jumped by {jump:.2f} rad, unseen by the gyro")

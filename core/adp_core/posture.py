@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from adp_core.build import Build
-from adp_core.constants import GRAVITY, Array
+from adp_core.constants import GRAVITY
 from adp_core.state import RobotState
 
 _PITCH_JOINTS = ("hip_pitch", "knee", "ankle_pitch")
@@ -14,18 +14,6 @@ _STRAIGHT_KNEE = 0.2
 """A knee bent less than this (rad) has too little lever to show a load."""
 _REST_MOTION, _REST_TIME = 0.06, 0.5
 """At rest, no leg joint moves this far (rad) in this time (s)."""
-
-
-def up_vector(quaternion: Array) -> tuple[float, float, float]:
-    """The world's z axis in the pelvis frame."""
-    w, x, y, z = quaternion.tolist()
-    return 2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z
-
-
-def tilt(quaternion: Array) -> float:
-    """Angle (rad) between the pelvis's z axis and the world's."""
-    x, y, z = up_vector(quaternion)
-    return math.atan2(math.hypot(x, y), z)
 
 
 def leg_load(build: Build, state: RobotState) -> float | None:

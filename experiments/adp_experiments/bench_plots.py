@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from adp_core import posture
+from adp_core import frames
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchResult, BenchSettings, make_trial
 from adp_experiments.figures import write_figures
@@ -81,7 +81,7 @@ def _recovery(runs: Runs, settings: BenchSettings) -> Figure:
     for label, (policy, result) in runs.items():
         trial = make_trial(result.conditions, settings, SERIES_DV, DIRECTIONS["left"], 0)
         rollout = push_walking_robot(policy, trial)
-        tilts = rollout.run(_SERIES_SECONDS, lambda robot: posture.tilt(robot.quaternion))
+        tilts = rollout.run(_SERIES_SECONDS, lambda robot: frames.tilt(robot.quaternion))
         motion = rollout.track.between()
         time = motion.time[1:] - motion.time[0]
         velocity.plot(

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from adp_core import g1, health, posture, teleop
+from adp_core import frames, g1, health, teleop
 from adp_core.constants import GRAVITY
 from adp_core.control_settings import ControlSettings
 from adp_core.errors import AdpError
@@ -151,7 +151,7 @@ def _body(states: list[RobotState], policy: Policy, settings: ControlSettings) -
         "IMU",
         _imu_problem(states, limits.stand_tilt),
         "Hang the robot upright and still. If it is, restart it so",
-        f"tilt {posture.tilt(state.quaternion):.2f} rad",
+        f"tilt {frames.tilt(state.quaternion):.2f} rad",
     )
     yield _check(
         "joint ranges",
@@ -175,8 +175,8 @@ def _body(states: list[RobotState], policy: Policy, settings: ControlSettings) -
 
 
 def _imu_problem(states: list[RobotState], most_tilt: float) -> str | None:
-    tilt = posture.tilt(states[-1].quaternion)
-    up = np.mean([posture.up_vector(state.quaternion) for state in states], axis=0)
+    tilt = frames.tilt(states[-1].quaternion)
+    up = np.mean([frames.up_vector(state.quaternion) for state in states], axis=0)
     felt = np.mean([state.accelerometer for state in states], axis=0)
     turning = math.hypot(*np.mean([state.gyro for state in states], axis=0))
     if tilt > most_tilt:

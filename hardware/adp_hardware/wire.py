@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from adp_core.constants import Array
+from adp_core import frames
 from adp_core.slots import NUM_SLOTS
 from adp_core.state import MotorCommand, Remote, RobotState
 
@@ -155,7 +155,7 @@ def decode_command(packet: bytes) -> tuple[MotorCommand, int]:
 def encode_state(state: RobotState) -> bytes:
     record = _STATE.blank()
     record["mode_machine"], record["tick"] = state.variant, state.tick
-    record["quaternion"], record["rpy"] = state.quaternion, _roll_pitch_yaw(state.quaternion)
+    record["quaternion"], record["rpy"] = state.quaternion, frames.roll_pitch_yaw(state.quaternion)
     record["gyroscope"], record["accelerometer"] = state.gyro, state.accelerometer
     motors = record["motors"][_JOINTS]
     motors["mode"] = 1
@@ -203,12 +203,3 @@ def decode_remote(data: bytes) -> Remote | None:
         return None
     _, buttons, lx, rx, _, _, ly = _REMOTE.unpack(data)
     return Remote(buttons, (ly, -lx, -rx))
-
-
-def _roll_pitch_yaw(quaternion: Array) -> tuple[float, float, float]:
-    w, x, y, z = quaternion.tolist()
-    return (
-        math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
-        math.asin(min(max(2 * (w * y - z * x), -1.0), 1.0)),
-        math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
-    )

@@ -12,20 +12,17 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from adp_core import frames
 from adp_core.constants import Array
 from adp_core.state import MotorCommand, RobotState
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.drives import LIMP, Drives
+from adp_sim.falls import FALL
 from adp_sim.gantry import Gantry
 from adp_sim.model import FLOOR, SOLE_GEOMS, body_id
 from adp_sim.push import Push
 from adp_sim.sensors import Sensors
 from adp_sim.world import PHYSICS_STEP, world_spec
-
-FALL_HEIGHT = 0.30
-"""m, of the pelvis above the floor."""
-FALL_TILT = 0.8
-"""The horizontal part of the unit gravity vector in the pelvis frame."""
 
 
 class Touch(enum.IntFlag):
@@ -175,8 +172,7 @@ class SimRobot:
     @property
     def heading(self) -> float:
         """Yaw of the pelvis, rad."""
-        w, x, y, z = self._qpos[3:7].tolist()
-        return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        return frames.heading(self._qpos[3:7])
 
     @property
     def com(self) -> Array:
@@ -219,10 +215,9 @@ class SimRobot:
 
     def fall(self) -> str | None:
         """Why the robot counts as fallen after the last `step`, if it does."""
-        _, x, y, _ = self._qpos[3:7].tolist()
-        if not self._qpos[:3] @ self.floor_normal >= FALL_HEIGHT:
+        if FALL.too_low(self._qpos[:3] @ self.floor_normal):
             return "height"
-        if 1 - 2 * (x * x + y * y) < math.sqrt(1 - FALL_TILT**2):
+        if FALL.too_tilted(frames.up_vector(self._qpos[3:7])[2]):
             return "tilt"
         body = Touch.BODY.value
         return "contact" if any(touch & body for touch in self.substeps.touch) else None

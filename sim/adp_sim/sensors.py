@@ -1,13 +1,13 @@
 """What the G1's IMU and motors report, with noise and bias."""
 
 import math
-from collections.abc import Sequence
 
 import mujoco
 import numpy as np
 
 from adp_core.build import Point
 from adp_core.constants import GRAVITY, Array
+from adp_core.frames import cross, in_body_frame
 from adp_core.slots import NUM_SLOTS
 from adp_core.state import TICK_PERIOD, TICK_WRAP, RobotState
 from adp_sim.conditions import Conditions
@@ -64,19 +64,8 @@ def _specific_force(imu: Point, qpos: Array, qvel: Array, previous_qvel: Array) 
     It comes from the change of velocity, since MuJoCo's `qacc` leaves out the implicit damping.
     """
     ax, ay, az, *alpha = ((qvel[:6] - previous_qvel[:6]) / PHYSICS_STEP).tolist()
-    w, *axis = qpos[3:7].tolist()
     omega = qvel[3:6].tolist()
-    world = (ax, ay, az + GRAVITY)
-    once = _cross(axis, world)
-    twice = _cross(axis, once)
-    tangential = _cross(alpha, imu)
-    centripetal = _cross(omega, _cross(omega, imu))
-    x, y, z = (
-        world[i] + 2 * (twice[i] - w * once[i]) + tangential[i] + centripetal[i] for i in range(3)
-    )
+    linear = in_body_frame((ax, ay, az + GRAVITY), qpos[3:7])
+    tangential, centripetal = cross(alpha, imu), cross(omega, cross(omega, imu))
+    x, y, z = (linear[i] + tangential[i] + centripetal[i] for i in range(3))
     return x, y, z
-
-
-def _cross(a: Sequence[float], b: Sequence[float]) -> Point:
-    # On three numbers this is twenty times as fast as NumPy's.
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

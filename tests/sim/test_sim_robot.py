@@ -4,14 +4,15 @@ import mujoco
 import numpy as np
 import pytest
 
-from adp_core import g1, posture
+from adp_core import frames, g1
 from adp_core.constants import GRAVITY
 from adp_core.errors import AdpError
 from adp_core.motors import TorqueEnvelope
 from adp_core.state import MotorCommand
 from adp_sim.conditions import NOMINAL, REALISTIC, load_conditions
+from adp_sim.falls import FALL
 from adp_sim.push import Push
-from adp_sim.robot import FALL_HEIGHT, SimRobot
+from adp_sim.robot import SimRobot
 from adp_sim.world import PHYSICS_STEP, world_spec
 
 STAND = MotorCommand(g1.STANDARD.pose, g1.STANDARD.stand_stiffness, g1.STANDARD.stand_damping)
@@ -133,7 +134,7 @@ def test_noise_and_bias_have_their_stated_size_and_follow_the_seed():
     assert np.abs(pos.mean(axis=0) - g1.STANDARD.pose) == pytest.approx(0.01, abs=5e-4)
     spreads = [x.std(axis=0).mean() for x in (pos, vel, gyro, 2 * quaternion[:, 1:])]
     assert spreads == pytest.approx([0.005, 0.3, 0.05, 0.01], rel=0.05)
-    assert np.degrees(posture.tilt(quaternion.mean(axis=0))) == pytest.approx(2, abs=0.05)
+    assert np.degrees(frames.tilt(quaternion.mean(axis=0))) == pytest.approx(2, abs=0.05)
     assert np.array_equal(SimRobot(conditions, seed=3).sense().gyro, gyro[0])
     assert not np.array_equal(SimRobot(conditions, seed=4).sense().gyro, gyro[0])
 
@@ -158,7 +159,7 @@ def test_the_gantry_lowers_catches_and_hoists():
     assert not robot.model.dof_damping[:6].any()
     robot.gantry.do("slacken")
     run(run(robot, 3), 2, None)
-    assert robot.position[2] > FALL_HEIGHT
+    assert robot.position[2] > FALL.height
     assert robot.gantry.tension > WEIGHT / 2
     robot.gantry.do("hoist")
     assert run(robot, 5).foot_heights.min() > 0.05

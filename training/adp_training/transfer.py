@@ -10,8 +10,8 @@ from adp_core.g1 import DEFAULT_VARIANT, VARIANTS
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
 from adp_experiments.trial import AFTER_PUSH, PUSH_TIMES
+from adp_sim.falls import FALL
 from adp_sim.push import DIRECTIONS
-from adp_sim.robot import FALL_HEIGHT, FALL_TILT
 from adp_training.config import Robots
 from adp_training.engines.native import NativeEngine
 from adp_training.engines.table import Table
@@ -36,8 +36,8 @@ def native_success(policy: Policy, dv: float, trials: int, seed: int) -> float:
         table.base_vel[:2] += dv * (pushed_at == step) * torch.stack([way.cos(), way.sin()])
         targets, memory = policy_step(policy, table, command, memory)
         engine.step(targets)
-        tilt = into_body(table.gravity / GRAVITY, table.base_quat)[:2].norm(dim=0)
-        down = (table.base_pos[2] < FALL_HEIGHT) | (tilt > FALL_TILT) | (table.body_height < 0)
+        up_z = -into_body(table.gravity / GRAVITY, table.base_quat)[2]
+        down = FALL.fallen(table.base_pos[2], up_z, table.body_height < 0)
         fallen |= down & (step < ends_at)
     return 1 - fallen.float().mean().item()
 

@@ -21,7 +21,7 @@ from adp_experiments.logs.estimate import PERIOD, Estimate, estimate_motion
 from adp_experiments.logs.outcomes import SUCCESSES, Trial, find_trials
 from adp_experiments.scenario import Scenario
 from adp_recording.arrays import Recording, read_log
-from adp_sim.robot import FALL_HEIGHT
+from adp_sim.falls import FALL
 
 _SAME_PUSH = 0.3
 """Seconds between a true and a found start within which they are one push."""
@@ -162,6 +162,6 @@ def _true_outcome(recording: Recording) -> str:
     if rope > _ROPE_CATCH:
         return "caught"
     damped = recording.steps_in(Mode.DAMP).any()
-    if damped or truth["position"][:, 2].min() < FALL_HEIGHT:
+    if damped or FALL.too_low(truth["position"][:, 2]).any():
         return "fell"
     return "brushed" if rope else "on its feet"

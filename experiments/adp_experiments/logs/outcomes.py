@@ -13,7 +13,7 @@ from adp_experiments.logs.pushes import FoundPush, find_pushes, runs
 from adp_experiments.motion import RECOVERY_TOLERANCE, RECOVERY_WINDOW, window_means
 from adp_recording.arrays import Recording
 from adp_recording.messages import ASSISTED
-from adp_sim.robot import FALL_HEIGHT, FALL_TILT
+from adp_sim.falls import FALL
 
 Outcome = Literal["recovered", "survived", "fell", "assisted", "undecided"]
 SUCCESSES = ("recovered", "survived")
@@ -123,7 +123,7 @@ class _Judge:
             end = min(end, push.time + max(recovery, RECOVERY_WINDOW) + CALM)
 
         floor = _first(
-            time, (self._height(rows) < FALL_HEIGHT) | (smooth(estimate.tilt[rows], 1.0) > _LYING)
+            time, FALL.too_low(self._height(rows)) | (smooth(estimate.tilt[rows], 1.0) > _LYING)
         )
         fall, cause = min((floor, "height"), *self._other_falls(rows))
         # A knee on the floor can pass for the next push.
@@ -151,7 +151,7 @@ class _Judge:
 
     def _other_falls(self, rows: slice) -> list[tuple[float, str]]:
         time = self._estimate.time[rows]
-        falls = [(_first(time, self._estimate.tilt[rows] > math.asin(FALL_TILT)), "tilt")]
+        falls = [(_first(time, FALL.too_tilted(np.cos(self._estimate.tilt[rows]))), "tilt")]
         for at, event in self._recording.events:
             if at >= time[0] and (event.kind, event.name) == ("mode", Mode.DAMP.value):
                 falls.append((at, f"damped: {event.message}"))

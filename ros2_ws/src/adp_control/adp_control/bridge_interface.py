@@ -3,8 +3,6 @@
 import math
 import queue
 
-import mujoco
-import numpy as np
 import pydantic
 from geometry_msgs.msg import Twist, Vector3
 from nav_msgs.msg import Odometry
@@ -14,7 +12,7 @@ from sensor_msgs.msg import Joy
 from std_srvs.srv import Trigger
 
 from adp_control.console import Console
-from adp_core import g1
+from adp_core import frames, g1
 from adp_core.state import Button, Remote, Request, Velocity
 from adp_sim.firmware import Firmware
 from adp_sim.push import MAX_DV, Push
@@ -60,9 +58,8 @@ class BridgeInterface:
         place.x, place.y, place.z = robot.position.tolist()
         turn.w, turn.x, turn.y, turn.z = robot.quaternion.tolist()
         # ROS gives the twist in the child's frame.
-        velocity = np.zeros(3)
-        mujoco.mju_rotVecQuat(velocity, robot.linear_velocity, robot.quaternion * [1, -1, -1, -1])
-        linear.x, linear.y, linear.z = velocity.tolist()
+        velocity = frames.in_body_frame(robot.linear_velocity.tolist(), robot.quaternion)
+        linear.x, linear.y, linear.z = velocity
         angular.x, angular.y, angular.z = robot.angular_velocity.tolist()
         self._odometry.publish(message)
 
