@@ -12,8 +12,8 @@ from pathlib import Path
 
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings, run_level
+from adp_experiments.evaluation.scores import GRID_STEP
 from adp_experiments.results import to_json
-from adp_experiments.scores import GRID_STEP
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL
 from adp_training.study.job import limit_from

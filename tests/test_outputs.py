@@ -12,7 +12,7 @@ from adp_cli.main import main
 from adp_core.errors import AdpError
 from adp_core.files import FileKind, write_files
 from adp_core.policy import Policy
-from adp_export.writer import IMPORTED_POLICY, TRAINED_POLICY
+from adp_export.writer import TRAINED_POLICY
 
 STUDY = Path(__file__).parents[1] / "results/study.json"
 BENCH = "bench --sizes 15 --trials 1 --directions left --workers 1"
@@ -32,7 +32,6 @@ FURTHER = [
     ("run.pushes.csv", "report run.mcap"),
     ("run.pushes.json", "report run.mcap"),
     ("run.conditions.yaml", "report run.mcap"),
-    ("out.onnx", "import policy.onnx out.onnx"),
 ]
 
 
@@ -80,7 +79,18 @@ def test_another_commands_output_is_not_replaced(capsys):
     assert "not a result of adp qualify" in capsys.readouterr().err
     policy, log = Path("policy.onnx"), Path("run.mcap")
     assert TRAINED_POLICY.matches(policy)
-    assert not (TRAINED_POLICY.matches(log) or IMPORTED_POLICY.matches(policy))
+    assert not TRAINED_POLICY.matches(log)
+
+
+def test_export_leaves_the_run_and_other_files_alone(monkeypatch, capsys):
+    monkeypatch.setattr("adp_training.checkpoint.Checkpoint.load", Path)
+    Path("checkpoint.pt").write_text("a week of training")
+    before = contents()
+    for options in ("-o checkpoint.pt", "-o checkpoint.pt --force", "-o run.mcap"):
+        assert main(["export", ".", *options.split()]) == 2
+    errors = capsys.readouterr().err
+    assert (errors.count("overwrite the input"), errors.count("is not a policy")) == (2, 1)
+    assert contents() == before
 
 
 def test_not_even_force_replaces_an_input(capsys):

@@ -10,7 +10,7 @@ from adp_core.files import FileKind, write_files
 
 if TYPE_CHECKING:
     from adp_core.settings import Settings
-    from adp_experiments.checks import Check
+    from adp_experiments.checks import CheckResult
 
 S = TypeVar("S", bound="Settings")
 
@@ -68,7 +68,10 @@ def emit_json(args: argparse.Namespace, results: Mapping[str, Any]) -> None:
 
 
 def conclude(
-    args: argparse.Namespace, title: str, checks: Sequence["Check"], results: Mapping[str, Any]
+    args: argparse.Namespace,
+    title: str,
+    checks: Sequence["CheckResult"],
+    results: Mapping[str, Any],
 ) -> int:
     """Print a verdict as a table or as JSON. Returns the exit status."""
     from adp_experiments.tables import print_checks

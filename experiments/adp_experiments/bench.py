@@ -13,8 +13,8 @@ from adp_core.errors import AdpError
 from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import Velocity
-from adp_experiments.scores import GRID_START, GRID_STEP, Level, limit_dv, score
-from adp_experiments.trial import Recovery, Trial, run_trial
+from adp_experiments.evaluation.scores import GRID_START, GRID_STEP, Level, limit_dv, score
+from adp_experiments.evaluation.trial import PushTrial, Recovery, run_trial
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.push import (
@@ -152,10 +152,10 @@ def run_trials(
 
 def make_trial(
     conditions: Conditions, settings: BenchSettings, dv: float, direction: float | str, number: int
-) -> Trial:
+) -> PushTrial:
     """A trial has the same moment and noise for every policy and size: comparisons are paired."""
     degrees = None if isinstance(direction, str) else direction
-    return Trial(
+    return PushTrial(
         conditions,
         settings.command,
         dv,

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from adp_core import frames
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchResult, BenchSettings, make_trial
+from adp_experiments.evaluation.scores import J80_SUCCESS
+from adp_experiments.evaluation.trial import push_walking_robot
 from adp_experiments.figures import write_figures
-from adp_experiments.scores import J80_SUCCESS
-from adp_experiments.trial import push_walking_robot
 from adp_sim.push import DIRECTIONS, parse_direction
 
 SERIES_DV = 3.0

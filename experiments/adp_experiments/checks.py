@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckResult:
     name: str
     passed: bool
     measured: str
@@ -13,15 +13,21 @@ class Check:
     """The measured number, if there is one."""
 
 
-def at_most(name: str, value: float | None, limit: float, unit: str, note: str = "") -> Check:
+def at_most(name: str, value: float | None, limit: float, unit: str, note: str = "") -> CheckResult:
     """`value` None, for what could not be measured, fails."""
     passed = value is not None and bool(value <= limit)
-    return Check(name, passed, _measured(value, unit, note), f"at most {limit:g} {unit}", value)
+    return CheckResult(
+        name, passed, _measured(value, unit, note), f"at most {limit:g} {unit}", value
+    )
 
 
-def at_least(name: str, value: float | None, limit: float, unit: str, note: str = "") -> Check:
+def at_least(
+    name: str, value: float | None, limit: float, unit: str, note: str = ""
+) -> CheckResult:
     passed = value is not None and bool(value >= limit)
-    return Check(name, passed, _measured(value, unit, note), f"at least {limit:g} {unit}", value)
+    return CheckResult(
+        name, passed, _measured(value, unit, note), f"at least {limit:g} {unit}", value
+    )
 
 
 def _measured(value: float | None, unit: str, note: str) -> str:

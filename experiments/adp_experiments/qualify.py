@@ -13,10 +13,10 @@ from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import STILL, Velocity
 from adp_experiments.bench import MAX_TRIALS, BenchSettings, run_level, run_trials, sweep
-from adp_experiments.checks import Check, at_least, at_most
-from adp_experiments.scores import GRID_START, J80_SUCCESS, Level, Success, limit_dv
-from adp_experiments.steady import CHATTER_FREQUENCY, Steady, SteadyRun, run_steady
-from adp_experiments.trial import AFTER_PUSH, Recovery
+from adp_experiments.checks import CheckResult, at_least, at_most
+from adp_experiments.evaluation.scores import GRID_START, J80_SUCCESS, Level, Success, limit_dv
+from adp_experiments.evaluation.steady import CHATTER_FREQUENCY, Steady, SteadyRun, run_steady
+from adp_experiments.evaluation.trial import AFTER_PUSH, Recovery
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL, REALISTIC, Conditions
 from adp_sim.push import DIRECTIONS
@@ -70,7 +70,7 @@ def qualify(
     *,
     workers: int | None = None,
     progress: bool = False,
-) -> dict[str, list[Check]]:
+) -> dict[str, list[CheckResult]]:
     """The checks of each part."""
     settings = settings or QualifySettings()
     with Workers(policy, workers, progress) as pool:
@@ -84,7 +84,7 @@ class _Parts:
     def __init__(self, workers: Workers, settings: QualifySettings) -> None:
         self._workers, self._trials, self._seed = workers, settings.trials, settings.seed
 
-    def j80(self) -> Iterator[Check]:
+    def j80(self) -> Iterator[CheckResult]:
         for levels, name, least in (
             (self._sweep(NOMINAL), "nominal", 5.0),
             (self._realistic_sweep, "realistic", 4.0),
@@ -94,7 +94,7 @@ class _Parts:
             note = f"{g1.NOMINAL_MASS * dv:.0f} N s; {last.success.rate:.0%} at {last.dv:g}"
             yield at_least(f"J80, {name}", dv, least, "m/s", note)
 
-    def recovery(self) -> Iterator[Check]:
+    def recovery(self) -> Iterator[CheckResult]:
         level = self._level(NOMINAL, 3.0, trials=4 * self._trials)
         yield _success("3 m/s, nominal", level.success, 99)
         yield at_most(
@@ -104,17 +104,17 @@ class _Parts:
             "s",
         )
 
-    def commands(self) -> Iterator[Check]:
+    def commands(self) -> Iterator[CheckResult]:
         for name, level in self._any_direction.items():
             yield _success(f"3 m/s, realistic, any direction, {name}", level.success, 90)
 
-    def power(self) -> Iterator[Check]:
+    def power(self) -> Iterator[CheckResult]:
         levels = self._any_direction.values()
         peaks = [level.worst.peak_power / 1e3 for level in levels if level.worst]
         note = f"worst of {sum(level.success.survived for level in levels)} recoveries"
         yield at_most("3 m/s, realistic: power over 0.1 s", max(peaks, default=None), 2, "kW", note)
 
-    def variations(self) -> Iterator[Check]:
+    def variations(self) -> Iterator[CheckResult]:
         others = [
             variant for variant in self._workers.policy.variants if variant != STANDARD.variant
         ]
@@ -130,13 +130,13 @@ class _Parts:
             level = self._level(REALISTIC.but(**change), 2.0)
             yield _success(f"2 m/s, realistic, {name}", level.success, 90)
 
-    def tracking(self) -> Iterator[Check]:
+    def tracking(self) -> Iterator[CheckResult]:
         for conditions in _BOTH:
             runs, name = self._steady([conditions], _TRACKED, 8), conditions.preset
             yield _worst(f"velocity error, {name}", runs, lambda s: s.velocity_error, 0.1, "m/s")
             yield _worst(f"yaw rate error, {name}", runs, lambda s: s.yaw_rate_error, 0.1, "rad/s")
 
-    def standing(self) -> Iterator[Check]:
+    def standing(self) -> Iterator[CheckResult]:
         runs = self._steady([c.but(imu_bias=2.0, encoder_offset=0.01) for c in _BOTH], [STILL], 2)
         ankles = g1.joints_of("ankle_roll")
         yield _worst(
@@ -149,7 +149,7 @@ class _Parts:
             "standing: RMS torque of the limit", runs, lambda s: 100 * s.rms_torque_share, 25, "%"
         )
 
-    def stepping(self) -> Iterator[Check]:
+    def stepping(self) -> Iterator[CheckResult]:
         for conditions in _BOTH:
             by_direction = run_trials(self._workers, conditions, self._bench(command=STILL), 1.5)
             outcomes = [
@@ -160,7 +160,7 @@ class _Parts:
             name = f"1.5 m/s, {conditions.preset}, standing: steps, then rests"
             yield _success(name, Success.of(outcomes), 90)
 
-    def gait(self) -> Iterator[Check]:
+    def gait(self) -> Iterator[CheckResult]:
         runs = self._steady(_BOTH, _GAITS, 8)
         yield _worst("walking: foot lift", runs, lambda s: 100 * s.foot_lift, 4, "cm", at_least)
         yield _worst("walking: tilt of the torso", runs, lambda s: s.torso_tilt, 10, "deg")
@@ -169,7 +169,7 @@ class _Parts:
         yield _worst(name, runs, lambda s: s.chatter, 1, "rad/s")
         yield _worst("walking: limbs touch", runs, lambda s: 100 * s.limbs_touching, 0, "%")
 
-    def guards(self) -> Iterator[Check]:
+    def guards(self) -> Iterator[CheckResult]:
         dv = max(_j80(self._realistic_sweep), GRID_START)
         on = next(level for level in self._realistic_sweep if level.dv == dv).success
         off = self._level(REALISTIC, dv, guards=False).success
@@ -217,7 +217,7 @@ def _j80(levels: list[Level]) -> float:
     return levels[-1].dv if dv is None else dv
 
 
-def _success(name: str, success: Success, least: float) -> Check:
+def _success(name: str, success: Success, least: float) -> CheckResult:
     return at_least(name, 100 * success.rate, least, "%", f"{success.survived} of {success.trials}")
 
 
@@ -227,8 +227,8 @@ def _worst(
     measure: Callable[[Steady], Any],
     limit: float,
     unit: str,
-    check: Callable[..., Check] = at_most,
-) -> Check:
+    check: Callable[..., CheckResult] = at_most,
+) -> CheckResult:
     """Check the worst run and, if `measure` gives a value for each joint, the worst joint."""
     found = []
     for run, steady in runs:

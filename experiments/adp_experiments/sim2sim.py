@@ -12,7 +12,7 @@ from adp_core.control_settings import ControlSettings
 from adp_core.controller import Controller
 from adp_core.policy import Policy
 from adp_core.state import Inputs, RobotState
-from adp_experiments.judge import Judge, Verdict
+from adp_experiments.evaluation.judge import Judge, Verdict
 from adp_experiments.scenario import Player, Scenario, load_scenario
 from adp_recording.recorder import Recorder
 from adp_sim.conditions import NOMINAL, Conditions

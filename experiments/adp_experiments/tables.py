@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from adp_experiments.checks import Check
+from adp_experiments.checks import CheckResult
 
 
 def print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -23,7 +23,7 @@ def print_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]
     console.print()
 
 
-def print_checks(title: str, checks: Sequence[Check]) -> None:
+def print_checks(title: str, checks: Sequence[CheckResult]) -> None:
     rows = [(c.name, c.measured, c.required, "pass" if c.passed else "FAIL") for c in checks]
     print_table(title, ("check", "measured", "required", ""), rows)
     failed = sum(not check.passed for check in checks)

@@ -18,7 +18,7 @@ MAX_HISTORY = 100
 
 
 @dataclass(frozen=True)
-class Observation:
+class ForeignObservation:
     """One part of the network's input: clipped, scaled, then stacked from oldest to newest."""
 
     name: str
@@ -31,7 +31,7 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ForeignRecipe:
     """How to feed a network and use its action. Arrays are in the order of `joint_names`."""
 
     project: str
@@ -40,7 +40,7 @@ class Recipe:
     damping: Array
     default_pose: Array
     action_scale: Array
-    observations: Sequence[Observation]
+    observations: Sequence[ForeignObservation]
     command_ranges: Array | None = None
     action_limit: float = math.inf
     gait_period: float = 1.0
@@ -75,7 +75,7 @@ _MJLAB_SIGNALS = {
 }
 
 
-def read_recipe(metadata: dict[str, str]) -> Recipe:
+def read_recipe(metadata: dict[str, str]) -> ForeignRecipe:
     if HEADER_KEY in metadata:
         raise AdpError("it is an ADP policy file already")
     if "dof_names" not in metadata and "observation_names" not in metadata:
@@ -90,7 +90,7 @@ def read_recipe(metadata: dict[str, str]) -> Recipe:
         raise AdpError(f"its metadata is malformed: {error}") from None
 
 
-def _holosoma(metadata: dict[str, str]) -> Recipe:
+def _holosoma(metadata: dict[str, str]) -> ForeignRecipe:
     """Files with no `experiment_config` get the settings of holosoma's G1 locomotion preset."""
     names = _joint_names(json.loads(metadata["dof_names"]))
     stiffness = _per_joint(json.loads(metadata["kp"]), "kp")
@@ -118,7 +118,7 @@ def _holosoma(metadata: dict[str, str]) -> Recipe:
             gait = config["command"]["setup_terms"]["locomotion_gait"]
             gait_period = float(gait["params"]["gait_period"])
     ranges = json.loads(metadata.get("command_ranges", "null"))
-    return Recipe(
+    return ForeignRecipe(
         project="holosoma",
         joint_names=names,
         stiffness=stiffness,
@@ -126,7 +126,7 @@ def _holosoma(metadata: dict[str, str]) -> Recipe:
         default_pose=np.array([pose[name] for name in names], float),
         action_scale=action_scale,
         observations=[
-            Observation(
+            ForeignObservation(
                 name,
                 _HOLOSOMA_SIGNALS[name],
                 float(term["scale"]),
@@ -143,7 +143,7 @@ def _holosoma(metadata: dict[str, str]) -> Recipe:
     )
 
 
-def _mjlab(metadata: dict[str, str]) -> Recipe:
+def _mjlab(metadata: dict[str, str]) -> ForeignRecipe:
     terms = _split(metadata["observation_names"])
     _refuse_unknown(terms, _MJLAB_SIGNALS)
 
@@ -163,7 +163,7 @@ def _mjlab(metadata: dict[str, str]) -> Recipe:
         _per_joint(_split(metadata[key]), key)
         for key in ("joint_stiffness", "joint_damping", "default_joint_pos", "action_scale")
     )
-    return Recipe(
+    return ForeignRecipe(
         project="mjlab",
         joint_names=_joint_names(_split(metadata["joint_names"])),
         stiffness=stiffness,
@@ -171,7 +171,7 @@ def _mjlab(metadata: dict[str, str]) -> Recipe:
         default_pose=pose,
         action_scale=action_scale,
         observations=[
-            Observation(name, _MJLAB_SIGNALS[name], scale, _range(clip), history)
+            ForeignObservation(name, _MJLAB_SIGNALS[name], scale, _range(clip), history)
             for name, scale, clip, history in zip(
                 terms,
                 per_term("observation_terms_scale", "1"),

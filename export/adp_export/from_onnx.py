@@ -14,7 +14,7 @@ from adp_core.policy import Policy
 from adp_core.slots import SLOT_NAMES
 from adp_export.foreign import read_recipe
 from adp_export.wrapper import wrap
-from adp_export.writer import IMPORTED_POLICY, write_policy
+from adp_export.writer import TRAINED_POLICY, write_policy
 
 CAUTIOUS_COMMAND_RANGES = ((-0.5, 0.5), (-0.3, 0.3), (-0.5, 0.5))
 """For a network whose metadata does not say what it was trained for."""
@@ -32,7 +32,7 @@ def import_policy(
     `command_ranges` replaces those of the metadata: see `write_policy`.
     """
     data = policy_format.read_bytes(source)
-    IMPORTED_POLICY.check_output(path, force=True, inputs=[source])
+    TRAINED_POLICY.check_output(path, force=True, inputs=[source])
     try:
         network = policy_format.parse_model(data)
         recipe = read_recipe(policy_format.metadata_of(network))

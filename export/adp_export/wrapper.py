@@ -16,7 +16,7 @@ from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
 from adp_core.policy_format import OUTPUT_NAMES, SENSED_WIDTHS
 from adp_core.slots import NUM_SLOTS, SLOT_NAMES
-from adp_export.foreign import Observation, Recipe
+from adp_export.foreign import ForeignObservation, ForeignRecipe
 
 _OLDEST_OPSET = 11
 _STANDING_COMMAND = 0.01
@@ -69,7 +69,7 @@ class _Builder:
         return _Value(self.constants[-1].name, array.size)
 
 
-def wrap(network: onnx.ModelProto, recipe: Recipe) -> onnx.ModelProto:
+def wrap(network: onnx.ModelProto, recipe: ForeignRecipe) -> onnx.ModelProto:
     """A graph with a policy's tensors. Its memory has a step count, the action and histories."""
     network = onnx.compose.add_prefix(network, "network/")
     observed, acted = _ends(network)
@@ -132,7 +132,7 @@ def _ends(network: onnx.ModelProto) -> tuple[_Value, _Value]:
     return observed, acted
 
 
-def _sensed(graph: _Builder, recipe: Recipe) -> dict[str, _Value]:
+def _sensed(graph: _Builder, recipe: ForeignRecipe) -> dict[str, _Value]:
     quaternion, gyro, pos, vel, command = (_Value(*item) for item in SENSED_WIDTHS.items())
     order = [SLOT_NAMES.index(name) for name in recipe.joint_names]
     # The down direction in the pelvis frame, from the products wy, xz, wx, yz, ww, xx, yy, zz.
@@ -172,7 +172,7 @@ def _leg_phases(graph: _Builder, steps: _Value, period: float) -> tuple[_Value, 
     return graph.op("Where", standing, math.pi, turning), graph.op("Where", standing, 0.0, wrapped)
 
 
-def _observe(graph: _Builder, term: Observation, signal: _Value, started: _Value) -> _Value:
+def _observe(graph: _Builder, term: ForeignObservation, signal: _Value, started: _Value) -> _Value:
     if np.size(term.scale) not in (1, signal.width):
         raise AdpError(
             f"observation {term.name} has {np.size(term.scale)} scales for {signal.width} numbers"

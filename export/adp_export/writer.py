@@ -18,9 +18,7 @@ from adp_core.policy_format import BLANK_CHECKSUM, FORMAT_VERSION, HEADER_KEY, S
 from adp_core.slots import SLOT_NAMES
 
 # An ONNX file begins with the tag of its IR version. A log holds a policy too, but further in.
-_PROVENANCE = rb'\A\x08.*"provenance": {'
-TRAINED_POLICY = FileKind("a policy from adp export", _PROVENANCE + b'"commit"')
-IMPORTED_POLICY = FileKind("a policy from adp import", _PROVENANCE + b'"imported_from"')
+TRAINED_POLICY = FileKind("a policy from adp export", rb'\A\x08.*"provenance": {"commit"')
 
 _SELF_TEST_STEPS = 8
 _BATCH = 3

@@ -9,13 +9,14 @@ import pytest
 from adp_cli.main import main
 from adp_core import g1
 from adp_core.policy import Policy
-from adp_experiments import bench, qualify, trial
+from adp_experiments import bench, qualify
 from adp_experiments.bench import BenchSettings, run_benchmark
-from adp_experiments.effort import Effort
-from adp_experiments.motion import Motion
-from adp_experiments.scores import limit_dv, wilson
-from adp_experiments.steady import mean_lift, rms_above
-from adp_experiments.trial import Recovery, Trial, push_walking_robot, run_trial
+from adp_experiments.evaluation import trial
+from adp_experiments.evaluation.effort import Effort
+from adp_experiments.evaluation.motion import Trajectory
+from adp_experiments.evaluation.scores import limit_dv, wilson
+from adp_experiments.evaluation.steady import mean_lift, rms_above
+from adp_experiments.evaluation.trial import PushTrial, Recovery, push_walking_robot, run_trial
 from adp_sim.conditions import NOMINAL, REALISTIC
 from adp_sim.robot import SimRobot, Substeps, Touch
 
@@ -57,7 +58,9 @@ def test_recovery_time_on_a_known_path_in_a_turning_heading_frame():
     left = ((time[1:] < 1.01) | ((time[1:] > 3.01) & (time[1:] < 3.21))).astype(float)
     steps = (0.5 + 1j * left) * np.exp(1j * (heading[1:] - 0.007)) * 0.02
     path = np.concatenate([[0], np.cumsum(steps)])
-    motion = Motion(time, np.angle(np.exp(1j * heading)), np.column_stack([path.real, path.imag]))
+    motion = Trajectory(
+        time, np.angle(np.exp(1j * heading)), np.column_stack([path.real, path.imag])
+    )
     # The last window that holds over 0.15 s of the second burst begins at 3.04 s.
     assert motion.recovery_time(WALK) == pytest.approx(3.54)
     assert motion.errors(WALK).mean() == pytest.approx(0.12)
@@ -102,7 +105,7 @@ def test_the_sweep_ends_under_20_percent_and_scores_its_trials(policy, monkeypat
 def test_a_trial_pushes_between_2_and_3_s_and_goes_on_for_10(policy):
     moments = set()
     for number in range(3):
-        rollout = push_walking_robot(policy, Trial(NOMINAL, WALK, 0.5, 90, (0, number)))
+        rollout = push_walking_robot(policy, PushTrial(NOMINAL, WALK, 0.5, 90, (0, number)))
         moments.add(rollout.robot.time)
     assert len(moments) == 3 and all(2 <= moment <= 3 for moment in moments)
     rollout.run(trial.AFTER_PUSH)
@@ -114,7 +117,7 @@ def test_a_guards_trip_is_a_fall_unless_the_guards_are_off(policy):
     # Noise like this trips the speed guard, whatever the policy does.
     broken = NOMINAL.but(joint_vel_noise=10, attitude_noise=0.5)
     with_guards, without = (
-        run_trial(policy, Trial(broken, WALK, 15, 0, (0,), guards=on)) for on in (True, False)
+        run_trial(policy, PushTrial(broken, WALK, 15, 0, (0,), guards=on)) for on in (True, False)
     )
     assert with_guards.startswith("guard:")
     assert without in ("height", "tilt", "contact")

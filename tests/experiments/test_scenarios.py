@@ -12,7 +12,7 @@ from adp_core import g1
 from adp_core.errors import AdpError
 from adp_core.policy import Policy
 from adp_core.state import Mode, MotorCommand
-from adp_experiments.judge import Judge
+from adp_experiments.evaluation.judge import Judge
 from adp_experiments.scenario import SCENARIO_DIR, Scenario, load_scenario
 from adp_experiments.sim2sim import run_scenario
 from adp_export.writer import write_policy

@@ -9,7 +9,7 @@ from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.g1 import DEFAULT_VARIANT, VARIANTS
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
-from adp_experiments.trial import AFTER_PUSH, PUSH_TIMES
+from adp_experiments.evaluation.trial import AFTER_PUSH, PUSH_TIMES
 from adp_sim.falls import FALL
 from adp_sim.push import DIRECTIONS
 from adp_training.config import Robots

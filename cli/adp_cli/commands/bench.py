@@ -13,7 +13,7 @@ from adp_cli import measuring
 
 if TYPE_CHECKING:
     from adp_experiments.bench import BenchResult
-    from adp_experiments.scores import Success
+    from adp_experiments.evaluation.scores import Success
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

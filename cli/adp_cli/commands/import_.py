@@ -7,7 +7,7 @@ the robot cannot sense is refused.
 import argparse
 from pathlib import Path
 
-from adp_cli import measuring
+from adp_core.errors import AdpError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,16 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="lowest and highest commands that it was trained for, in m/s and rad/s, such as "
         "-1 1 -0.5 0.5 -1 1 (default: those in its metadata, or else cautious ones)",
     )
-    measuring.add_options(parser, "force")
+    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
 
 
 def run(args: argparse.Namespace) -> int:
     from adp_cli.commands.policy import print_summary
     from adp_core.g1 import STANDARD
     from adp_export.from_onnx import import_policy
-    from adp_export.writer import IMPORTED_POLICY
 
-    IMPORTED_POLICY.check_output(args.output, args.force, [args.source])
+    if args.output.exists() and not args.force:
+        raise AdpError(f"{args.output} exists. Give --force to replace it")
     limits = args.command_ranges
     policy = import_policy(
         args.source,

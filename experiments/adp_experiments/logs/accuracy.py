@@ -14,11 +14,11 @@ from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import Mode
-from adp_experiments.checks import Check, at_least, at_most
+from adp_experiments.checks import CheckResult, at_least, at_most
 from adp_experiments.logs import sessions
 from adp_experiments.logs.actuation import estimate_actuation
 from adp_experiments.logs.estimate import PERIOD, Estimate, estimate_motion
-from adp_experiments.logs.outcomes import SUCCESSES, Trial, find_trials
+from adp_experiments.logs.outcomes import SUCCESSES, LoggedTrial, find_trials
 from adp_experiments.scenario import Scenario
 from adp_recording.arrays import Recording, read_log
 from adp_sim.falls import FALL
@@ -53,7 +53,7 @@ class Accuracy:
     """Root mean square errors while the robot walked unpushed, and the delay and mass."""
 
     @property
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[CheckResult]:
         median = {name: errors["median"] for name, errors in self.errors.items()}
         failures = [self.outcomes.get(truth, {}) for truth in ("caught", "fell")]
         wrong = sum(counts.get(outcome, 0) for counts in failures for outcome in SUCCESSES)
@@ -138,7 +138,7 @@ def _fitted(recording: Recording, estimate: Estimate, scenario: Scenario) -> dic
 
 def _run(
     policy: Policy, scenario: Scenario, *, hanging: bool, progress: bool = False
-) -> tuple[Recording, Estimate, list[Trial]]:
+) -> tuple[Recording, Estimate, list[LoggedTrial]]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "session.mcap"
         sessions.record(policy, scenario, path, hanging=hanging, progress=progress)
@@ -147,7 +147,7 @@ def _run(
     return recording, estimate, find_trials(recording, estimate)
 
 
-def _errors(trial: Trial, true: dict[str, float]) -> tuple[float, float, float]:
+def _errors(trial: LoggedTrial, true: dict[str, float]) -> tuple[float, float, float]:
     push = trial.push
     return (
         100 * abs(push.impulse / true["impulse"] - 1),

@@ -11,9 +11,9 @@ from adp_core.state import Event
 from adp_experiments.logs import gauge, resimulation
 from adp_experiments.logs.actuation import Actuation, estimate_actuation, fitted_conditions
 from adp_experiments.logs.estimate import PERIOD, Estimate, estimate_motion, smooth, variant_in
-from adp_experiments.logs.outcomes import Trial, find_trials, velocity_error
+from adp_experiments.logs.outcomes import LoggedTrial, find_trials, velocity_error
 from adp_experiments.logs.resimulation import Resimulation
-from adp_experiments.logs.strain import Strain, Timing, measure_strain, measure_timing
+from adp_experiments.logs.strain import LoopTiming, Strain, measure_strain, measure_timing
 from adp_recording.arrays import Recording, read_log
 from adp_sim.conditions import REALISTIC, Conditions
 
@@ -39,7 +39,7 @@ class Trace:
 
 @dataclass(frozen=True)
 class PushRecord:
-    trial: Trial
+    trial: LoggedTrial
     trace: Trace
     measured_impulse: float | None
     """N s, from a force gauge."""
@@ -70,7 +70,7 @@ class Analysis:
     """kg, estimated."""
     pushes: list[PushRecord]
     strain: Strain
-    timing: Timing
+    timing: LoopTiming
     events: list[tuple[float, Event]]
     marks: list[tuple[float, str]]
     actuation: Actuation | None
@@ -132,7 +132,7 @@ def analyse(
     )
 
 
-def _trace(recording: Recording, estimate: Estimate, trial: Trial) -> Trace:
+def _trace(recording: Recording, estimate: Estimate, trial: LoggedTrial) -> Trace:
     push, stride = trial.push, round(CONTROL_PERIOD / PERIOD)
     length = max(resimulation.LENGTH, (trial.recovery_time or 0.0) + _BEFORE)
     rows = slice(estimate.row(push.time - _BEFORE), estimate.row(push.time + length) + 1)

@@ -8,9 +8,9 @@ import numpy as np
 
 from adp_core.constants import Array
 from adp_core.state import Mode
+from adp_experiments.evaluation.motion import RECOVERY_TOLERANCE, RECOVERY_WINDOW, window_means
 from adp_experiments.logs.estimate import PERIOD, Estimate, smooth
 from adp_experiments.logs.pushes import FoundPush, find_pushes, runs
-from adp_experiments.motion import RECOVERY_TOLERANCE, RECOVERY_WINDOW, window_means
 from adp_recording.arrays import Recording
 from adp_recording.messages import ASSISTED
 from adp_sim.falls import FALL
@@ -42,7 +42,7 @@ _AFTERMATH = 2.0
 
 
 @dataclass(frozen=True)
-class Trial:
+class LoggedTrial:
     push: FoundPush
     outcome: Outcome
     cause: str = ""
@@ -90,7 +90,7 @@ def mode_at(recording: Recording, time: float) -> Mode:
     return next((mode for mode in Mode if recording.steps_in(mode)[step]), Mode.PASSIVE)
 
 
-def find_trials(recording: Recording, estimate: Estimate) -> list[Trial]:
+def find_trials(recording: Recording, estimate: Estimate) -> list[LoggedTrial]:
     judge = _Judge(recording, estimate)
     waiting = [p for p in find_pushes(estimate) if mode_at(recording, p.time) is not Mode.DAMP]
     trials = []
@@ -108,7 +108,7 @@ class _Judge:
             np.nonzero(np.diff(estimate.contacts * 1, axis=0) > 0)[0]
         ]
 
-    def judge(self, push: FoundPush, later: list[FoundPush]) -> tuple[Trial, float]:
+    def judge(self, push: FoundPush, later: list[FoundPush]) -> tuple[LoggedTrial, float]:
         """The trial, and the time up to which later forces belong to it."""
         estimate = self._estimate
         rows = slice(estimate.row(push.time), estimate.row(push.time + HORIZON) + 1)
@@ -132,16 +132,16 @@ class _Judge:
         if recovery is None and why == "pushed again" and self._brakes(later[0], push):
             helped = min(helped, end)
         if helped + _TOPPLING < floor:
-            return Trial(push, "assisted", "an outside force helped"), helped + _AFTERMATH
+            return LoggedTrial(push, "assisted", "an outside force helped"), helped + _AFTERMATH
         if fell or helped < math.inf:
-            return Trial(push, "fell", cause), fall + _AFTERMATH
+            return LoggedTrial(push, "fell", cause), fall + _AFTERMATH
         if recovery is not None:
             since = self._touchdowns - push.time
             steps = int(((since > 0) & (since <= max(recovery, RECOVERY_WINDOW))).sum())
-            return Trial(push, "recovered", "", recovery, steps), push.end
+            return LoggedTrial(push, "recovered", "", recovery, steps), push.end
         if end - push.time >= SURVIVAL:
-            return Trial(push, "survived", "its velocity did not settle"), push.end
-        return Trial(push, "undecided", why), push.end
+            return LoggedTrial(push, "survived", "its velocity did not settle"), push.end
+        return LoggedTrial(push, "undecided", why), push.end
 
     def _height(self, rows: slice) -> Array:
         """m, of the pelvis above the floor, also while both feet are in the air."""
@@ -188,7 +188,7 @@ def _first(time: Array, flags: np.ndarray) -> float:
     return float(time[flags.argmax()]) if flags.any() else math.inf
 
 
-def _apply_marks(trials: list[Trial], marks: list[tuple[float, str]]) -> list[Trial]:
+def _apply_marks(trials: list[LoggedTrial], marks: list[tuple[float, str]]) -> list[LoggedTrial]:
     starts = [trial.push.time for trial in trials]
     for time, text in marks:
         following = int(np.searchsorted(starts, time))
@@ -200,5 +200,7 @@ def _apply_marks(trials: list[Trial], marks: list[tuple[float, str]]) -> list[Tr
         )
         if (meant := following - recent) < len(trials):
             old = trials[meant]
-            trials[meant] = Trial(old.push, "assisted", "marked by the operator", label=old.label)
+            trials[meant] = LoggedTrial(
+                old.push, "assisted", "marked by the operator", label=old.label
+            )
     return trials

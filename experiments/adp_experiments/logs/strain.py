@@ -31,7 +31,7 @@ class Strain:
 
 
 @dataclass(frozen=True)
-class Timing:
+class LoopTiming:
     """Seconds. The curves are empty for a recording without control steps."""
 
     time: Array
@@ -60,7 +60,7 @@ def measure_strain(states: States, variant: int) -> Strain:
     )
 
 
-def measure_timing(steps: Columns) -> Timing:
+def measure_timing(steps: Columns) -> LoopTiming:
     curves = {
         "interval": np.diff(steps["now"]) / np.maximum(np.diff(steps["index"]), 1),
         "latency": steps["latency"][1:],
@@ -72,7 +72,7 @@ def measure_timing(steps: Columns) -> Timing:
         for name, curve in curves.items()
         if len(curve)
     }
-    return Timing(
+    return LoopTiming(
         _highest(steps["time"][1:]),
         **{name: _highest(curve) for name, curve in curves.items()},
         percentiles=percentiles,

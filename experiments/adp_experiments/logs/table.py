@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from adp_experiments.evaluation.scores import wilson
 from adp_experiments.logs.analysis import Analysis, PushRecord
 from adp_experiments.logs.outcomes import SUCCESSES
-from adp_experiments.scores import wilson
 
 VERSION = 1
 IMPULSE_BIN = 20

@@ -11,9 +11,9 @@ from adp_core import g1
 from adp_core.files import alone_in, replacing
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings, check_command, run_level
+from adp_experiments.evaluation.scores import GRID_START, GRID_STEP, J80_SUCCESS, Level
+from adp_experiments.evaluation.steady import SteadyRun, run_steady
 from adp_experiments.results import to_json
-from adp_experiments.scores import GRID_START, GRID_STEP, J80_SUCCESS, Level
-from adp_experiments.steady import SteadyRun, run_steady
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL
 from adp_sim.push import MAX_DV

@@ -10,7 +10,7 @@ from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
-from adp_experiments.trial import Rollout
+from adp_experiments.evaluation.trial import CommandedWalk
 from adp_sim.conditions import NOMINAL
 from adp_sim.push import DIRECTIONS, Push
 from adp_sim.robot import SimRobot
@@ -66,7 +66,7 @@ class Sensitivity:
 def record(policy: Policy, judging: Judging, degrees: float, number: int) -> Snapshot | None:
     """`BEFORE` + `AFTER` frames around a push. A fall holds its last frame; None if too soon."""
     command, seed = BenchSettings().command, (judging.seed, round(degrees), number)
-    rollout = Rollout(policy, NOMINAL, command, seed, guards=judging.guards)
+    rollout = CommandedWalk(policy, NOMINAL, command, seed, guards=judging.guards)
     rollout.run(np.random.default_rng(seed).integers(*_SETTLING) * CONTROL_PERIOD)
     robot, frames = rollout.robot, list[Tensor]()
     for step in range(BEFORE + AFTER):

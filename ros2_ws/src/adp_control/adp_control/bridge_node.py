@@ -11,7 +11,7 @@ from adp_control.bridge_interface import BridgeInterface
 from adp_control.console import Console
 from adp_core.policy import Policy
 from adp_core.state import Mode, Request, Velocity
-from adp_experiments.judge import Judge
+from adp_experiments.evaluation.judge import Judge
 from adp_experiments.scenario import Player, Scenario, load_scenario
 from adp_experiments.tables import print_checks
 from adp_hardware import host

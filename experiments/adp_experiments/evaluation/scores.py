@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from adp_experiments.trial import Recovery
+from adp_experiments.evaluation.trial import Recovery
 
 GRID_START, GRID_STEP = 1.0, 0.5
 """m/s."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.state import STILL, Mode, Velocity
-from adp_experiments.checks import Check, at_most
-from adp_experiments.motion import RECOVERY_WINDOW, Track
+from adp_experiments.checks import CheckResult, at_most
+from adp_experiments.evaluation.motion import RECOVERY_WINDOW, Track
 from adp_experiments.scenario import TIME_TO_JUDGE_PUSH, Cue, Scenario
 from adp_sim.push import Push
 from adp_sim.robot import SimRobot
@@ -27,7 +27,7 @@ _ROUNDING = 1e-6
 @dataclass(frozen=True)
 class Verdict:
     passed: bool
-    checks: list[Check]
+    checks: list[CheckResult]
 
 
 class Judge:
@@ -78,13 +78,13 @@ class Judge:
         whole = self._time >= duration - _ROUNDING
         checks = [
             *self._check_cues(),
-            Check("fall", not self._fall, self._fall or "none", "none"),
-            Check("guard tripped", not self._trip, self._trip or "none", "none"),
-            Check("run time", whole, f"{self._time:.1f} s", f"{duration:g} s", self._time),
+            CheckResult("fall", not self._fall, self._fall or "none", "none"),
+            CheckResult("guard tripped", not self._trip, self._trip or "none", "none"),
+            CheckResult("run time", whole, f"{self._time:.1f} s", f"{duration:g} s", self._time),
         ]
         return Verdict(all(check.passed for check in checks), checks)
 
-    def _check_cues(self) -> Iterator[Check]:
+    def _check_cues(self) -> Iterator[CheckResult]:
         cues, velocity, walking = self._scenario.events, STILL, False
         duration = self._scenario.duration
         requests = [cue.at for cue in cues if cue.request] + [duration]
@@ -106,18 +106,18 @@ class Judge:
             elif cue.velocity or (cue.request == "walk" and velocity != STILL):
                 yield from self._check_velocity(cue.at, end, velocity)
 
-    def _check_request(self, cue: Cue, end: float) -> Check:
+    def _check_request(self, cue: Cue, end: float) -> CheckResult:
         wanted = _MODE_AFTER[cue.request or ""]
         name = f"{cue.at:g} s: {cue.request}"
         mode = [mode for time, mode in self._modes if time <= cue.at][-1]
         later = [mode for time, mode in self._modes if cue.at < time <= end + _ROUNDING]
         if wanted in (mode, *later):
-            return Check(name, True, f"mode {wanted.value}", f"mode {wanted.value}")
+            return CheckResult(name, True, f"mode {wanted.value}", f"mode {wanted.value}")
         refusals = [text for time, text in self._refusals if cue.at - _ROUNDING <= time < end]
         measured = f"refused: {refusals[0]}" if refusals else f"mode {[mode, *later][-1].value}"
-        return Check(name, False, measured, f"mode {wanted.value}")
+        return CheckResult(name, False, measured, f"mode {wanted.value}")
 
-    def _check_push(self, push: Push, start: float, end: float, velocity: Velocity) -> Check:
+    def _check_push(self, push: Push, start: float, end: float, velocity: Velocity) -> CheckResult:
         name, limit = (
             f"{start:g} s: recovery from {push}",
             self._scenario.criteria.max_recovery_time,
@@ -136,7 +136,9 @@ class Judge:
             return at_most(name, None, limit, "s", f"not recovered by {end:g} s")
         return at_most(name, seconds, limit, "s")
 
-    def _check_velocity(self, start: float, end: float, velocity: Velocity) -> Iterator[Check]:
+    def _check_velocity(
+        self, start: float, end: float, velocity: Velocity
+    ) -> Iterator[CheckResult]:
         criteria = self._scenario.criteria
         if end - start - criteria.settling_time < _LEAST_MEAN - _ROUNDING:
             return

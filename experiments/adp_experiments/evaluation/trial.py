@@ -12,8 +12,8 @@ from adp_core.control_settings import GUARDS, ControlSettings
 from adp_core.controller import Controller
 from adp_core.policy import Policy
 from adp_core.state import Inputs, MotorCommand, Velocity
-from adp_experiments.effort import Effort
-from adp_experiments.motion import Track
+from adp_experiments.evaluation.effort import Effort
+from adp_experiments.evaluation.motion import Track
 from adp_sim.conditions import Conditions
 from adp_sim.push import Push
 from adp_sim.robot import SimRobot, Substeps
@@ -25,7 +25,7 @@ AFTER_PUSH = 10.0
 """Seconds."""
 
 
-class Rollout:
+class CommandedWalk:
     """A robot that is put on the floor in its pose and follows one command."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Rollout:
 
 
 @dataclass(frozen=True)
-class Trial:
+class PushTrial:
     conditions: Conditions
     command: Velocity
     dv: float
@@ -116,7 +116,7 @@ class Recovery:
     """Seconds from the push to the end of the last step: 0 if the robot took none."""
 
 
-def run_trial(policy: Policy, trial: Trial) -> Recovery | str:
+def run_trial(policy: Policy, trial: PushTrial) -> Recovery | str:
     """The recovery, or the cause of the fall."""
     rollout = push_walking_robot(policy, trial)
     rollout.run(AFTER_PUSH)
@@ -135,11 +135,11 @@ def run_trial(policy: Policy, trial: Trial) -> Recovery | str:
     )
 
 
-def push_walking_robot(policy: Policy, trial: Trial) -> Rollout:
+def push_walking_robot(policy: Policy, trial: PushTrial) -> CommandedWalk:
     """The trial up to the start of its push."""
     rng = np.random.default_rng([*trial.seed, 1])
     when, anywhere = rng.uniform(*PUSH_TIMES), rng.uniform(0, 360)
-    rollout = Rollout(
+    rollout = CommandedWalk(
         policy,
         trial.conditions,
         trial.command,

@@ -8,8 +8,8 @@ import numpy as np
 from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.policy import Policy
 from adp_core.state import Velocity
-from adp_experiments.effort import Effort
-from adp_experiments.trial import Rollout
+from adp_experiments.evaluation.effort import Effort
+from adp_experiments.evaluation.trial import CommandedWalk
 from adp_sim.conditions import Conditions
 from adp_sim.robot import Touch
 from adp_sim.world import PHYSICS_STEP
@@ -53,7 +53,7 @@ class Steady:
 
 def run_steady(policy: Policy, run: SteadyRun) -> Steady | str:
     """The measures, or the cause of the fall."""
-    rollout = Rollout(policy, run.conditions, run.command, run.seed)
+    rollout = CommandedWalk(policy, run.conditions, run.command, run.seed)
     rollout.run(SETTLING_TIME)
     seen = rollout.run(MEASURING_TIME, lambda r: (r.torso_tilt, r.position[2], *r.foot_heights))
     if rollout.fall:

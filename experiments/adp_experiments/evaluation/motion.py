@@ -22,13 +22,13 @@ class Track:
     def add(self, time: float, robot: SimRobot) -> None:
         self._rows.append((time, robot.heading, *robot.com[:2].tolist()))
 
-    def between(self, start: float = -np.inf, end: float = np.inf) -> "Motion":
+    def between(self, start: float = -np.inf, end: float = np.inf) -> "Trajectory":
         rows = np.array(self._rows).reshape(-1, 4)
         rows = rows[(rows[:, 0] >= start) & (rows[:, 0] <= end)]
-        return Motion(rows[:, 0], rows[:, 1], rows[:, 2:])
+        return Trajectory(rows[:, 0], rows[:, 1], rows[:, 2:])
 
 
-class Motion:
+class Trajectory:
     """A stretch of a track. Velocities are means over each interval between two samples."""
 
     def __init__(self, time: Array, heading: Array, com: Array) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adp_core.constants import Array
-from adp_experiments.motion import window_means
+from adp_experiments.evaluation.motion import window_means
 from adp_sim.drives import Drives
 from adp_sim.robot import Substeps, Touch
 from adp_sim.world import PHYSICS_STEP

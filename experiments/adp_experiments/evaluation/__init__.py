@@ -1,0 +1,1 @@
+"""Measures and judges simulated runs, by their ground truth."""
