@@ -89,6 +89,8 @@ class Build:
     """Where a payload sits, in the frame of the torso."""
     harness_eyes: tuple[Point, Point]
     """Where the ropes hold the robot, in the frame of the torso."""
+    chest: Point
+    """Where people and ropes push and pull on an upright robot, in the frame of the base."""
     palm: Point
     """Where a load in a hand sits, in the frame of a hand link."""
 

@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+import numpy as np
+
 from adp_core.build import Build, Load
+from adp_core.constants import Array
 
 _LUMP = 1e-3
 """m^2: the inertia of a compact load over its mass."""
@@ -31,6 +34,14 @@ def urdf_tree(build: Build, loads: Iterable[Load] = ()) -> Element:
 
 def urdf_text(build: Build) -> str:
     return ElementTree.tostring(urdf_tree(build), encoding="unicode")
+
+
+def sole_points(build: Build) -> Array:
+    """m, in the foot's frame: the lowest point of each sphere under the left foot."""
+    shapes = urdf_tree(build).findall(f"link[@name='{build.foot_links[0]}']/collision")
+    points = np.array([_part(shape, "origin").attrib["xyz"].split() for shape in shapes], float)
+    points[:, 2] -= [float(_part(shape, "geometry/sphere").attrib["radius"]) for shape in shapes]
+    return points
 
 
 @functools.cache

@@ -8,7 +8,6 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
-from adp_core import g1
 from adp_core.errors import AdpError
 from adp_core.policy import Policy
 from adp_core.settings import Settings
@@ -22,6 +21,7 @@ from adp_sim.push import (
     MAX_DURATION,
     MAX_DV,
     MIN_DURATION,
+    REFERENCE_MASS,
     direction_name,
     parse_direction,
 )
@@ -96,7 +96,7 @@ def run_benchmark(
     return BenchResult(
         conditions=conditions,
         j80_dv=j80_dv,
-        j80=None if j80_dv is None else g1.NOMINAL_MASS * j80_dv,
+        j80=None if j80_dv is None else REFERENCE_MASS * j80_dv,
         j80_dv_by_direction={
             name: limit_dv({level.dv: level.by_direction[name].rate for level in levels})
             for name in levels[0].by_direction
@@ -130,7 +130,7 @@ def sweep(
 def run_level(
     workers: Workers, conditions: Conditions, settings: BenchSettings, dv: float
 ) -> Level:
-    return score(dv, g1.NOMINAL_MASS * dv, run_trials(workers, conditions, settings, dv))
+    return score(dv, run_trials(workers, conditions, settings, dv))
 
 
 def run_trials(
@@ -155,16 +155,9 @@ def make_trial(
 ) -> PushTrial:
     """A trial has the same moment and noise for every policy and size: comparisons are paired."""
     degrees = None if isinstance(direction, str) else direction
-    return PushTrial(
-        conditions,
-        settings.command,
-        dv,
-        degrees,
-        (settings.seed, 360 if degrees is None else round(degrees), number),
-        settings.push_duration,
-        settings.guards,
-        settings.contact_is_fall,
-    )
+    seed = settings.seed, 360 if degrees is None else round(degrees), number
+    rules = settings.push_duration, settings.guards, settings.contact_is_fall
+    return PushTrial(conditions, settings.command, dv, degrees, seed, *rules)
 
 
 def _name(direction: float | str) -> str:

@@ -80,13 +80,11 @@ def _recovery(runs: Runs, settings: BenchSettings) -> Figure:
     velocity, attitude = figure.subplots(2, sharex=True)
     for label, (policy, result) in runs.items():
         trial = make_trial(result.conditions, settings, SERIES_DV, DIRECTIONS["left"], 0)
-        rollout = push_walking_robot(policy, trial)
-        tilts = rollout.run(_SERIES_SECONDS, lambda robot: frames.tilt(robot.quaternion))
-        motion = rollout.track.between()
+        walk = push_walking_robot(policy, trial)
+        tilts = walk.run(_SERIES_SECONDS, lambda robot: frames.tilt(robot.quaternion))
+        motion = walk.track.between()
         time = motion.time[1:] - motion.time[0]
-        velocity.plot(
-            time, motion.errors(trial.command), label=label + " (fell)" * bool(rollout.fall)
-        )
+        velocity.plot(time, motion.errors(trial.command), label=label + " (fell)" * bool(walk.fall))
         attitude.plot(time, np.degrees(tilts))
     velocity.set(ylabel="velocity error (m/s)", title=f"A push of {SERIES_DV:g} m/s to the left")
     attitude.set(ylabel="tilt of the pelvis (deg)", xlabel="time since the push (s)")

@@ -1,14 +1,13 @@
 """Holds a policy against all that ADP asks of one before it ships."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field
 
-from adp_core import g1
-from adp_core.g1 import STANDARD
+from adp_core.g1 import build_of
 from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import STILL, Velocity
@@ -19,7 +18,7 @@ from adp_experiments.evaluation.steady import CHATTER_FREQUENCY, Steady, SteadyR
 from adp_experiments.evaluation.trial import AFTER_PUSH, Recovery
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL, REALISTIC, Conditions
-from adp_sim.push import DIRECTIONS
+from adp_sim.push import DIRECTIONS, REFERENCE_MASS
 
 Part = Literal[
     "j80",
@@ -35,7 +34,6 @@ Part = Literal[
 ]
 PARTS: tuple[Part, ...] = get_args(Part)
 
-_BOTH = (NOMINAL, REALISTIC)
 _PUSHED_WHILE = {
     "standing": STILL,
     "walking": (0.5, 0.0, 0.0),
@@ -62,6 +60,8 @@ class QualifySettings(Settings):
     trials: int = Field(default=32, ge=1, le=MAX_TRIALS // 4)
     """For each direction of a push. All other counts of runs are in proportion."""
     seed: int = Field(default=0, ge=0, lt=2**32)
+    variant: int | None = None
+    """The build to measure on. By default the standard one if the policy lists it, or its first."""
 
 
 def qualify(
@@ -83,26 +83,26 @@ class _Parts:
 
     def __init__(self, workers: Workers, settings: QualifySettings) -> None:
         self._workers, self._trials, self._seed = workers, settings.trials, settings.seed
+        listed, usual = workers.policy.variants, NOMINAL.variant
+        self._build = build_of(settings.variant or (usual if usual in listed else listed[0]))
+        self._both = [preset.but(variant=self._build.variant) for preset in (NOMINAL, REALISTIC)]
+        self._nominal, self._realistic = self._both
 
     def j80(self) -> Iterator[CheckResult]:
         for levels, name, least in (
-            (self._sweep(NOMINAL), "nominal", 5.0),
+            (self._sweep(self._nominal), "nominal", 5.0),
             (self._realistic_sweep, "realistic", 4.0),
         ):
             dv = _j80(levels)
             last = levels[-1]
-            note = f"{g1.NOMINAL_MASS * dv:.0f} N s; {last.success.rate:.0%} at {last.dv:g}"
+            note = f"{REFERENCE_MASS * dv:.0f} N s; {last.success.rate:.0%} at {last.dv:g}"
             yield at_least(f"J80, {name}", dv, least, "m/s", note)
 
     def recovery(self) -> Iterator[CheckResult]:
-        level = self._level(NOMINAL, 3.0, trials=4 * self._trials)
+        level = self._level(self._nominal, 3.0, trials=4 * self._trials)
         yield _success("3 m/s, nominal", level.success, 99)
-        yield at_most(
-            "3 m/s, nominal: mean recovery",
-            level.mean.recovery_time if level.mean else None,
-            1.5,
-            "s",
-        )
+        seconds = level.mean.recovery_time if level.mean else None
+        yield at_most("3 m/s, nominal: mean recovery", seconds, 1.5, "s")
 
     def commands(self) -> Iterator[CheckResult]:
         for name, level in self._any_direction.items():
@@ -115,9 +115,7 @@ class _Parts:
         yield at_most("3 m/s, realistic: power over 0.1 s", max(peaks, default=None), 2, "kW", note)
 
     def variations(self) -> Iterator[CheckResult]:
-        others = [
-            variant for variant in self._workers.policy.variants if variant != STANDARD.variant
-        ]
+        others = [v for v in self._workers.policy.variants if v != self._build.variant]
         changes: dict[str, dict[str, Any]] = {f"variant {v}": {"variant": v} for v in others}
         changes |= {
             "3 kg on the torso": {"torso_payload": 3.0},
@@ -127,30 +125,31 @@ class _Parts:
         for name, degrees in DIRECTIONS.items():
             changes[f"5 deg slope, rising {name}"] = {"slope": 5.0, "slope_direction": degrees}
         for name, change in changes.items():
-            level = self._level(REALISTIC.but(**change), 2.0)
+            level = self._level(self._realistic.but(**change), 2.0)
             yield _success(f"2 m/s, realistic, {name}", level.success, 90)
 
     def tracking(self) -> Iterator[CheckResult]:
-        for conditions in _BOTH:
+        for conditions in self._both:
             runs, name = self._steady([conditions], _TRACKED, 8), conditions.preset
-            yield _worst(f"velocity error, {name}", runs, lambda s: s.velocity_error, 0.1, "m/s")
-            yield _worst(f"yaw rate error, {name}", runs, lambda s: s.yaw_rate_error, 0.1, "rad/s")
+            yield _worst(runs, f"velocity error, {name}", lambda s: s.velocity_error, 0.1, "m/s")
+            yield _worst(runs, f"yaw rate error, {name}", lambda s: s.yaw_rate_error, 0.1, "rad/s")
 
     def standing(self) -> Iterator[CheckResult]:
-        runs = self._steady([c.but(imu_bias=2.0, encoder_offset=0.01) for c in _BOTH], [STILL], 2)
-        ankles = g1.joints_of("ankle_roll")
-        yield _worst(
-            "standing: both feet down", runs, lambda s: 100 * s.both_feet_down, 99, "%", at_least
+        runs = self._steady(
+            [c.but(imu_bias=2.0, encoder_offset=0.01) for c in self._both], [STILL], 2
         )
-        yield _worst(
-            "standing: RMS torque, ankle roll", runs, lambda s: s.rms_torque[ankles].max(), 3, "N m"
+        ankles = self._build.joints_of("ankle_roll")
+        worst = partial(_worst, runs)
+        yield worst("standing: both feet down", lambda s: 100 * s.both_feet_down, 99, "%", at_least)
+        yield worst(
+            "standing: RMS torque, ankle roll", lambda s: s.rms_torque[ankles].max(), 3, "N m"
         )
-        yield _worst(
-            "standing: RMS torque of the limit", runs, lambda s: 100 * s.rms_torque_share, 25, "%"
+        yield worst(
+            "standing: RMS torque of the limit", lambda s: 100 * s.rms_torque_share, 25, "%"
         )
 
     def stepping(self) -> Iterator[CheckResult]:
-        for conditions in _BOTH:
+        for conditions in self._both:
             by_direction = run_trials(self._workers, conditions, self._bench(command=STILL), 1.5)
             outcomes = [
                 o if isinstance(o, Recovery) and 0 < o.last_step <= AFTER_PUSH - _AT_REST else "no"
@@ -161,31 +160,31 @@ class _Parts:
             yield _success(name, Success.of(outcomes), 90)
 
     def gait(self) -> Iterator[CheckResult]:
-        runs = self._steady(_BOTH, _GAITS, 8)
-        yield _worst("walking: foot lift", runs, lambda s: 100 * s.foot_lift, 4, "cm", at_least)
-        yield _worst("walking: tilt of the torso", runs, lambda s: s.torso_tilt, 10, "deg")
-        yield _worst("walking: pelvis height", runs, lambda s: s.pelvis_height, 0.68, "m", at_least)
+        runs = self._steady(self._both, _GAITS, 8)
+        yield _worst(runs, "walking: foot lift", lambda s: 100 * s.foot_lift, 4, "cm", at_least)
+        yield _worst(runs, "walking: tilt of the torso", lambda s: s.torso_tilt, 10, "deg")
+        yield _worst(runs, "walking: pelvis height", lambda s: s.pelvis_height, 0.68, "m", at_least)
         name = f"walking: joint speed above {CHATTER_FREQUENCY:g} Hz, RMS"
-        yield _worst(name, runs, lambda s: s.chatter, 1, "rad/s")
-        yield _worst("walking: limbs touch", runs, lambda s: 100 * s.limbs_touching, 0, "%")
+        yield _worst(runs, name, lambda s: s.chatter, 1, "rad/s")
+        yield _worst(runs, "walking: limbs touch", lambda s: 100 * s.limbs_touching, 0, "%")
 
     def guards(self) -> Iterator[CheckResult]:
         dv = max(_j80(self._realistic_sweep), GRID_START)
         on = next(level for level in self._realistic_sweep if level.dv == dv).success
-        off = self._level(REALISTIC, dv, guards=False).success
+        off = self._level(self._realistic, dv, guards=False).success
         note = f"{on.survived} with, {off.survived} without, of {on.trials}"
         name = f"{dv:g} m/s, realistic: success lost to guards"
         yield at_most(name, 100 * (off.rate - on.rate), 2, "points", note)
 
     @cached_property
     def _realistic_sweep(self) -> list[Level]:
-        return self._sweep(REALISTIC)
+        return self._sweep(self._realistic)
 
     @cached_property
     def _any_direction(self) -> dict[str, Level]:
         return {
             name: self._level(
-                REALISTIC, 3.0, command=command, directions=("any",), trials=4 * self._trials
+                self._realistic, 3.0, command=command, directions=("any",), trials=4 * self._trials
             )
             for name, command in _PUSHED_WHILE.items()
         }
@@ -207,7 +206,7 @@ class _Parts:
             SteadyRun(chosen, command, (self._seed, number))
             for chosen in conditions
             for command in commands
-            for number in range(1 if chosen == NOMINAL else max(1, self._trials // divisor))
+            for number in range(1 if chosen == self._nominal else max(1, self._trials // divisor))
         ]
         return list(zip(runs, self._workers.map(run_steady, runs, "steady"), strict=True))
 
@@ -222,8 +221,8 @@ def _success(name: str, success: Success, least: float) -> CheckResult:
 
 
 def _worst(
-    name: str,
     runs: Measured,
+    name: str,
     measure: Callable[[Steady], Any],
     limit: float,
     unit: str,
@@ -236,7 +235,7 @@ def _worst(
         if isinstance(steady, str):
             return check(name, None, limit, unit, f"fell: {where}")
         values = np.asarray(measure(steady))
-        joint = f"{g1.JOINT_NAMES[values.argmax()].removesuffix('_joint')}, " if values.ndim else ""
-        found.append((float(values.max()), joint + where))
+        joint = run.conditions.build.joint_names[values.argmax()].removesuffix("_joint")
+        found.append((float(values.max()), f"{joint}, {where}" if values.ndim else where))
     value, where = max(found) if check is at_most else min(found)
     return check(name, value, limit, unit, where)

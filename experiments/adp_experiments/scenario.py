@@ -11,7 +11,7 @@ from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
 from adp_core.settings import CONFIG_DIR, Settings, load_settings
 from adp_core.state import Request, Velocity
-from adp_experiments.evaluation.motion import RECOVERY_WINDOW
+from adp_experiments.measures import RECOVERY_WINDOW
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.gantry import GantryAction
 from adp_sim.push import Push

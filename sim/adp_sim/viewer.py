@@ -4,13 +4,12 @@ import os
 import queue
 import sys
 import threading
+import time
 
 import mujoco
-import mujoco.viewer
 import numpy as np
-from glfw import KEY_DOWN, KEY_LEFT, KEY_RIGHT, KEY_UP
 
-from adp_core.constants import Array
+from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.errors import AdpError
 from adp_core.state import STILL, Request, Velocity
 from adp_sim.conditions import Conditions
@@ -19,6 +18,8 @@ from adp_sim.push import DIRECTIONS, MAX_DV, Push
 from adp_sim.robot import SimRobot
 from adp_sim.scene import Scene, aim, draw_push
 
+KEY_RIGHT, KEY_LEFT, KEY_DOWN, KEY_UP = range(262, 266)
+"""The codes of GLFW, which is imported only when a window opens."""
 _STEERING = {
     KEY_UP: (0.2, 0, 0),
     KEY_DOWN: (-0.2, 0, 0),
@@ -51,6 +52,9 @@ class Viewer:
     def __init__(self, conditions: Conditions, command_ranges: Array) -> None:
         if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
             raise AdpError("the viewer needs a screen, and DISPLAY is not set. A video needs none")
+        from mujoco.viewer import launch_passive
+
+        self._shown = time.monotonic()
         self.velocity: Velocity | None = None
         """The keyboard's command, within `command_ranges`. None until a key has steered."""
         self._ranges, self._dv = command_ranges, 2.0
@@ -58,7 +62,7 @@ class Viewer:
         self._scene = scene = Scene(conditions)
         others = set(threading.enumerate())
         try:
-            self._window = mujoco.viewer.launch_passive(
+            self._window = launch_passive(
                 scene.model,
                 scene.data,
                 key_callback=self._keys.put,
@@ -89,8 +93,15 @@ class Viewer:
     def is_open(self) -> bool:
         return self._window.is_running()
 
-    def sync(self, robot: SimRobot, status: str = "") -> Request | None:
-        """Show `robot`, and play shoves and gantry keys on it. Returns a mode key's request."""
+    def sync(self, robot: SimRobot, status: str = "", real_time: bool = False) -> Request | None:
+        """Show `robot`, and play shoves and gantry keys on it. Returns a mode key's request.
+
+        With `real_time`, it first waits until a control period has passed since the last call.
+        """
+        if real_time:
+            now = time.monotonic()
+            self._shown = max(self._shown + CONTROL_PERIOD, now)
+            time.sleep(self._shown - now)
         request = None
         while request is None and not self._keys.empty():
             key = self._keys.get()

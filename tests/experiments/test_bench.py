@@ -14,9 +14,10 @@ from adp_experiments.bench import BenchSettings, run_benchmark
 from adp_experiments.evaluation import trial
 from adp_experiments.evaluation.effort import Effort
 from adp_experiments.evaluation.motion import Trajectory
-from adp_experiments.evaluation.scores import limit_dv, wilson
+from adp_experiments.evaluation.scores import limit_dv
 from adp_experiments.evaluation.steady import mean_lift, rms_above
 from adp_experiments.evaluation.trial import PushTrial, Recovery, push_walking_robot, run_trial
+from adp_experiments.measures import wilson
 from adp_sim.conditions import NOMINAL, REALISTIC
 from adp_sim.robot import SimRobot, Substeps, Touch
 

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="some of j80, recovery, commands, power, variations, tracking, standing, stepping, "
         "gait, guards (default: all)",
     )
+    parser.add_argument("--variant", type=int, metavar="N", help="the mode_machine to measure on")
     measuring.add_options(parser, "policy", "trials", "seed", "workers", "output", "force", "json")
 
 

@@ -5,8 +5,10 @@ adp bench and adp train. A rosbag2 recording of the vendor's LowState serves as 
 """
 
 import argparse
+import json
 import math
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,44 +19,34 @@ from adp_core.errors import AdpError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("logs", type=Path, nargs="+", metavar="LOG", help=".mcap, .db3 or a rosbag2 folder")
-    add(
-        "-o", "--output", type=Path, metavar="FILE", help="default: LOG.report.html, beside the log"
-    )
-    add(
-        "--gauge",
-        type=Path,
-        action="append",
-        metavar="CSV",
-        help="a force gauge's time and force; with several logs, once for each, in their order",
-    )
-    add(
-        "--gauge-offset",
-        type=float,
-        action="append",
-        metavar="S",
-        help="seconds to add to each gauge's times (default: found from the pushes)",
-    )
+    add("-o", "--output", type=Path, metavar="FILE", help="default: LOG.report.html beside the log")
     add(
         "--conditions",
         default="realistic",
         metavar="NAME",
-        help="for the re-simulation, where the log tells nothing: realistic (default), nominal or "
-        "a YAML file",
+        help="for what the log does not tell: realistic (default), nominal or a YAML file",
     )
+    group = parser.add_argument_group("force gauge", "With several logs, give one for each log.")
+    each = partial(group.add_argument, action="append")
+    each("--gauge", type=Path, metavar="CSV", help="a file of times and forces")
+    each("--gauge-unit", metavar="UNIT", help="of the forces, if the file names none, such as N")
+    each("--gauge-offset", type=float, metavar="S", help="added to its times (default: found)")
     measuring.add_options(parser, "set", "force", "json")
 
 
 def run(args: argparse.Namespace) -> int:
-    import json
-
     from adp_experiments.logs.analysis import analyse
     from adp_experiments.logs.report import check_outputs, write_report
     from adp_experiments.logs.table import printable
     from adp_recording.log import Log
     from adp_sim.conditions import load_conditions
 
-    gauges, offsets = _gauges(args)
-    given = list(zip(map(Log, args.logs), gauges, offsets, strict=True))
+    gauges, units, offsets = (
+        _for_each_log(args, f"gauge{end}") for end in ("", "_unit", "_offset")
+    )
+    if not all(map(math.isfinite, args.gauge_offset or ())):
+        raise AdpError("--gauge-offset must be a number of seconds")
+    given = list(zip(map(Log, args.logs), gauges, units, offsets, strict=True))
     if len({log.path.resolve() for log, *_ in given}) < len(given):
         raise AdpError("a log is named twice, and its pushes would count twice")
     # A pattern such as logs/*.mcap also finds the bridge's files.
@@ -66,10 +58,7 @@ def run(args: argparse.Namespace) -> int:
     page = args.output or first.with_name(f"{name}{more}.report.html")
     check_outputs(page, args.force, [*args.logs, *gauges, args.conditions])
 
-    analyses = [
-        analyse(log.path, base=base, gauge_file=gauge, gauge_offset=offset, progress=True)
-        for log, gauge, offset in runs
-    ]
+    analyses = [analyse(log.path, base, *gauge, progress=True) for log, *gauge in runs]
     summary = write_report(analyses, page)
     for analysis in analyses:
         for problem in analysis.problems:
@@ -81,14 +70,13 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _gauges(args: argparse.Namespace) -> tuple[list, list]:
-    nothing = [None] * len(args.logs)
-    if args.gauge_offset and not (args.gauge and all(map(math.isfinite, args.gauge_offset))):
-        raise AdpError("--gauge-offset is a number of seconds, and needs --gauge")
-    for option, values in (("--gauge", args.gauge), ("--gauge-offset", args.gauge_offset)):
-        if values and len(values) != len(args.logs):
-            raise AdpError(f"give {option} once for each of the {len(args.logs)} logs")
-    return args.gauge or nothing, args.gauge_offset or nothing
+def _for_each_log(args: argparse.Namespace, name: str) -> list:
+    values, option = vars(args)[name], f"--{name.replace('_', '-')}"
+    if values and not args.gauge:
+        raise AdpError(f"{option} needs --gauge")
+    if values and len(values) != len(args.logs):
+        raise AdpError(f"give {option} once for each of the {len(args.logs)} logs")
+    return values or [None] * len(args.logs)
 
 
 def _print(summary: dict[str, Any]) -> None:
@@ -109,13 +97,11 @@ def _print(summary: dict[str, Any]) -> None:
     }
     if rows := summary["pushes"]:
         keys = [key for key in headings if any(row[key] not in (None, "") for row in rows)]
+        cells = [
+            ["" if row[key] is None else printable(str(row[key])) for key in keys] for row in rows
+        ]
         print_table(
-            "Pushes, estimated from the robot's own sensors",
-            [headings[key] for key in keys],
-            [
-                ["" if row[key] is None else printable(str(row[key])) for key in keys]
-                for row in rows
-            ],
+            "Pushes, estimated from the robot's sensors", [headings[k] for k in keys], cells
         )
     else:
         print("No push was found.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from adp_core.constants import Array
-from adp_experiments.evaluation.motion import window_means
+from adp_experiments.measures import runs, window_means
 from adp_sim.drives import Drives
 from adp_sim.robot import Substeps, Touch
 from adp_sim.world import PHYSICS_STEP
@@ -40,9 +40,6 @@ class Effort:
 
     def swings(self) -> list[Array]:
         """For the left and the right foot: rows of lift-off and touch-down, in seconds."""
-        swings: list[Array] = []
-        for foot in (Touch.LEFT_FOOT, Touch.RIGHT_FOOT):
-            in_air = np.pad(self._touch & foot.value == 0, 1)
-            spans = np.flatnonzero(np.diff(in_air)).reshape(-1, 2).astype(float) * PHYSICS_STEP
-            swings.append(spans[spans[:, 1] - spans[:, 0] >= SHORTEST_SWING])
-        return swings
+        feet = (self._touch & foot.value == 0 for foot in (Touch.LEFT_FOOT, Touch.RIGHT_FOOT))
+        spans = (np.reshape(runs(in_air), (-1, 2)) * PHYSICS_STEP for in_air in feet)
+        return [some[some[:, 1] - some[:, 0] >= SHORTEST_SWING] for some in spans]

@@ -8,7 +8,8 @@ from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.state import STILL, Mode, Velocity
 from adp_experiments.checks import CheckResult, at_most
-from adp_experiments.evaluation.motion import RECOVERY_WINDOW, Track
+from adp_experiments.evaluation.motion import Track
+from adp_experiments.measures import RECOVERY_WINDOW
 from adp_experiments.scenario import TIME_TO_JUDGE_PUSH, Cue, Scenario
 from adp_sim.push import Push
 from adp_sim.robot import SimRobot

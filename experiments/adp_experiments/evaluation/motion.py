@@ -4,13 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from adp_core.constants import CONTROL_PERIOD, Array
+from adp_core.constants import Array
+from adp_core.frames import in_heading_frame
+from adp_experiments.measures import recovery_time
 from adp_sim.robot import SimRobot
-
-RECOVERY_WINDOW = 0.5
-"""Seconds over which velocity is averaged to tell whether the robot has recovered."""
-RECOVERY_TOLERANCE = 0.3
-"""m/s."""
 
 
 class Track:
@@ -35,11 +32,8 @@ class Trajectory:
         self.time, self.com = time, com
         heading, seconds = np.unwrap(heading), np.diff(time)
         middle = (heading[1:] + heading[:-1]) / 2
-        x, y = np.diff(com, axis=0).T / seconds
-        cos, sin = np.cos(middle), np.sin(middle)
-        self.velocity: Array = np.column_stack(
-            [cos * x + sin * y, cos * y - sin * x, np.diff(heading) / seconds]
-        )
+        planar = in_heading_frame(np.diff(com, axis=0) / seconds[:, None], middle)
+        self.velocity: Array = np.column_stack([planar, np.diff(heading) / seconds])
         """Of the centre of mass in the heading frame, as a command is: m/s, m/s and rad/s."""
 
     def errors(self, command: Sequence[float]) -> Array:
@@ -52,19 +46,10 @@ class Trajectory:
         return float(np.hypot(forward, left)), float(abs(yaw))
 
     def recovery_time(self, command: Sequence[float]) -> float:
-        """Seconds from the start to the end of the last window whose mean velocity is off."""
-        width = round(RECOVERY_WINDOW / CONTROL_PERIOD)
-        means = window_means(self.velocity[:, :2], width)
-        off = np.flatnonzero(np.linalg.norm(means - command[:2], axis=1) > RECOVERY_TOLERANCE)
-        return float(self.time[off[-1] + width] - self.time[0]) if len(off) else 0.0
+        """Seconds from the start of the stretch."""
+        return recovery_time(self.time, self.velocity[:, :2] - command[:2]) or 0.0
 
     def reach(self, seconds: float) -> float:
         """Furthest (m) that the centre of mass gets from its start within `seconds`."""
         path = self.com[self.time - self.time[0] <= seconds] - self.com[0]
         return float(np.linalg.norm(path, axis=1).max())
-
-
-def window_means(values: Array, width: int) -> Array:
-    """The mean of every run of `width` rows."""
-    sums = np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, axis=0)])
-    return (sums[width:] - sums[:-width]) / width

@@ -1,20 +1,20 @@
 """Statistics over the trials of the push benchmark."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from adp_experiments.evaluation.trial import Recovery
+from adp_experiments.measures import wilson
+from adp_sim.push import REFERENCE_MASS
 
 GRID_START, GRID_STEP = 1.0, 0.5
 """m/s."""
 J80_SUCCESS = 0.8
 FALL_AS_TIME = 11.0
 """Seconds that a fall counts for in `recovery_time_with_falls`."""
-_Z95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,8 @@ class Success:
 
     @classmethod
     def of(cls, outcomes: Sequence[Recovery | str]) -> "Success":
-        survived = sum(isinstance(outcome, Recovery) for outcome in outcomes)
-        return cls(
-            survived, len(outcomes), survived / len(outcomes), wilson(survived, len(outcomes))
-        )
+        survived, trials = sum(isinstance(one, Recovery) for one in outcomes), len(outcomes)
+        return cls(survived, trials, survived / trials, wilson(survived, trials))
 
 
 @dataclass(frozen=True)
@@ -51,14 +49,14 @@ class Level:
     worst: Recovery | None
 
 
-def score(dv: float, impulse: float, by_direction: Mapping[str, Sequence[Recovery | str]]) -> Level:
+def score(dv: float, by_direction: Mapping[str, Sequence[Recovery | str]]) -> Level:
     outcomes = [outcome for some in by_direction.values() for outcome in some]
     survivors = [outcome for outcome in outcomes if isinstance(outcome, Recovery)]
-    table = np.array([[getattr(s, field.name) for field in fields(Recovery)] for s in survivors])
+    table = np.array([astuple(survivor) for survivor in survivors])
     times = [o.recovery_time if isinstance(o, Recovery) else FALL_AS_TIME for o in outcomes]
     return Level(
         dv=dv,
-        impulse=impulse,
+        impulse=REFERENCE_MASS * dv,
         success=Success.of(outcomes),
         by_direction={name: Success.of(some) for name, some in by_direction.items()},
         falls=dict(Counter(o for o in outcomes if isinstance(o, str)).most_common()),
@@ -66,13 +64,6 @@ def score(dv: float, impulse: float, by_direction: Mapping[str, Sequence[Recover
         mean=Recovery(*table.mean(axis=0).tolist()) if survivors else None,
         worst=Recovery(*table.max(axis=0).tolist()) if survivors else None,
     )
-
-
-def wilson(successes: int, trials: int) -> tuple[float, float]:
-    middle = (successes + _Z95**2 / 2) / (trials + _Z95**2)
-    spread = math.sqrt(successes * (trials - successes) / trials + _Z95**2 / 4)
-    half = _Z95 * spread / (trials + _Z95**2)
-    return max(middle - half, 0.0), min(middle + half, 1.0)
 
 
 def limit_dv(rates: Mapping[float, float]) -> float | None:

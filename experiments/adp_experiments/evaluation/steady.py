@@ -53,13 +53,13 @@ class Steady:
 
 def run_steady(policy: Policy, run: SteadyRun) -> Steady | str:
     """The measures, or the cause of the fall."""
-    rollout = CommandedWalk(policy, run.conditions, run.command, run.seed)
-    rollout.run(SETTLING_TIME)
-    seen = rollout.run(MEASURING_TIME, lambda r: (r.torso_tilt, r.position[2], *r.foot_heights))
-    if rollout.fall:
-        return rollout.fall
-    effort = Effort(rollout.substeps)
-    velocity_error, yaw_rate_error = rollout.track.between().error_of_mean(run.command)
+    walk = CommandedWalk(policy, run.conditions, run.command, run.seed)
+    walk.run(SETTLING_TIME)
+    seen = walk.run(MEASURING_TIME, lambda r: (r.torso_tilt, r.position[2], *r.foot_heights))
+    if walk.fall:
+        return walk.fall
+    effort = Effort(walk.substeps)
+    velocity_error, yaw_rate_error = walk.track.between().error_of_mean(run.command)
     rms_torque = np.sqrt(np.mean(effort.torque**2, axis=0))
     return Steady(
         velocity_error=velocity_error,

@@ -1,15 +1,14 @@
 """Measures the estimator against a simulation's ground truth, which it never sees."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
-from tqdm import tqdm
+from tqdm import trange
 
-from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.policy import Policy
 from adp_core.settings import Settings
@@ -70,18 +69,21 @@ class Accuracy:
 def measure_accuracy(
     policy: Policy, settings: AccuracySettings, *, progress: bool = False
 ) -> Accuracy:
-    errors, extra = [], 0
+    errors, extra = defaultdict[str, list[float]](list), 0
     outcomes: dict[str, Counter[str]] = {}
-    for number in tqdm(
-        range(settings.pushes), "pushes", leave=False, disable=None if progress else True
-    ):
+    for number in trange(settings.pushes, desc="pushes", leave=False, disable=not progress or None):
         scenario = sessions.push_trial(np.random.default_rng([settings.seed, 0, number]))
         recording, _, trials = _run(policy, scenario, hanging=False)
         true = {name: float(values[0]) for name, values in recording.true_pushes.items()}
         same = [trial for trial in trials if abs(trial.push.time - true["time"]) < _SAME_PUSH][:1]
         extra += len(trials) - len(same)
         for trial in same:
-            errors.append(_errors(trial, true))
+            push = trial.push
+            errors["impulse_percent"].append(100 * abs(push.impulse / true["impulse"] - 1))
+            errors["direction_deg"].append(
+                abs((push.direction - true["direction"] + 180) % 360 - 180)
+            )
+            errors["time_ms"].append(1e3 * abs(push.time - true["time"]))
             outcomes.setdefault(_true_outcome(recording), Counter())[trial.outcome] += 1
 
     rng = np.random.default_rng([settings.seed, 1])
@@ -89,13 +91,11 @@ def measure_accuracy(
     recording, estimate, trials = _run(policy, quiet, hanging=True, progress=progress)
     return Accuracy(
         settings,
-        len(errors),
+        sum(counts.total() for counts in outcomes.values()),
         extra,
         {
             name: {"median": float(np.median(column)), "p95": float(np.percentile(column, 95))}
-            for name, column in zip(
-                ("impulse_percent", "direction_deg", "time_ms"), np.transpose(errors), strict=False
-            )
+            for name, column in errors.items()
         },
         {truth: dict(counts) for truth, counts in sorted(outcomes.items())},
         len(trials),
@@ -116,21 +116,18 @@ def walking_errors(recording: Recording, estimate: Estimate) -> dict[str, float]
     forces = truth["foot_forces"].reshape(-1, 2, 3)
     rows = [estimate.row(time) for time in truth["time"][free]]
     touching = forces[free, :, 2] > _TOUCHING
+    feet = [error(estimate.foot_forces[:, foot], forces[:, foot]) for foot in (0, 1)]
     return {
         "com_velocity_mps": error(estimate.com_velocity, truth["com_velocity"]),
         "angular_momentum_kgm2ps": error(estimate.angular_momentum, truth["angular_momentum"]),
-        "foot_force_N": (
-            error(estimate.foot_forces[:, 0], forces[:, 0])
-            + error(estimate.foot_forces[:, 1], forces[:, 1])
-        )
-        / 2,
+        "foot_force_N": sum(feet) / 2,
         "wrong_contacts_percent": 100 * float((estimate.contacts[rows] != touching).mean()),
     }
 
 
 def _fitted(recording: Recording, estimate: Estimate, scenario: Scenario) -> dict[str, float]:
     actuation, conditions = estimate_actuation(recording, estimate), scenario.conditions
-    fitted = {"mass_kg": abs(estimate.mass - g1.NOMINAL_MASS * conditions.mass_scale)}
+    fitted = {"mass_kg": abs(estimate.mass - estimate.build.mass * conditions.mass_scale)}
     if actuation is not None and actuation.delay is not None:
         fitted["delay_ms"] = 1e3 * abs(actuation.delay - conditions.delay)
     return fitted
@@ -145,15 +142,6 @@ def _run(
         recording = read_log(path, PERIOD)
     estimate = estimate_motion(recording)
     return recording, estimate, find_trials(recording, estimate)
-
-
-def _errors(trial: LoggedTrial, true: dict[str, float]) -> tuple[float, float, float]:
-    push = trial.push
-    return (
-        100 * abs(push.impulse / true["impulse"] - 1),
-        abs((push.direction - true["direction"] + 180) % 360 - 180),
-        1e3 * abs(push.time - true["time"]),
-    )
 
 
 def _true_outcome(recording: Recording) -> str:

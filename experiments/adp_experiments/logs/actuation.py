@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adp_core import g1
+from adp_core.build import Build
 from adp_core.constants import Array
-from adp_core.g1 import torque_bounds, variant_of
+from adp_core.motors import TorqueEnvelope
 from adp_core.state import Mode
-from adp_experiments.logs.estimate import LONGEST_GAP, PERIOD, Estimate, variant_in
+from adp_experiments.logs.estimate import LONGEST_GAP, PERIOD, Estimate
 from adp_recording.arrays import Recording
 from adp_sim.conditions import Conditions
 
@@ -59,8 +59,8 @@ def estimate_actuation(recording: Recording, estimate: Estimate) -> Actuation | 
     seconds = blocks.size * PERIOD
     if seconds < LEAST_WALK:
         return None
-    delay, lag = _timing(_Motors(recording, _spread(blocks, _DELAY_BLOCKS)))
-    motors = _Motors(recording, _spread(blocks, _MOST_BLOCKS))
+    delay, lag = _timing(_Motors(recording, estimate.build, _spread(blocks, _DELAY_BLOCKS)))
+    motors = _Motors(recording, estimate.build, _spread(blocks, _MOST_BLOCKS))
     wanted, offset = motors.commanded(delay or 0.0, lag)
     free = (motors.unsaturated(wanted) & motors.unsaturated(motors.peak)).all(axis=1)
     asked, given = wanted.mean(axis=1) * free, motors.torque.mean(axis=1) * free
@@ -76,24 +76,22 @@ def estimate_actuation(recording: Recording, estimate: Estimate) -> Actuation | 
             _rms(offset[..., i]),
             _rms(motors.torque[..., i] - wanted[..., i]),
         )
-        for i, name in enumerate(g1.JOINT_NAMES)
+        for i, name in enumerate(estimate.build.joint_names)
     )
     return Actuation(seconds, delay, joints)
 
 
-def fitted_conditions(
-    base: Conditions, variant: int, estimate: Estimate, actuation: Actuation
-) -> Conditions:
+def fitted_conditions(base: Conditions, estimate: Estimate, actuation: Actuation) -> Conditions:
     """`base`, with all that the log tells in place of its own values."""
     strength = {
         joint.name: round(min(max(joint.strength, 0.0), 2.0), 2)
         for joint in actuation.joints
         if joint.strength is not None and abs(joint.strength - 1) > _SAME_STRENGTH
     }
-    added = base.torso_payload + 2 * (base.hand_mass + variant_of(variant).extra_wrist_mass)
+    added = base.torso_payload + 2 * base.hand_mass
     return base.but(
-        variant=variant,
-        mass_scale=round(max((estimate.mass - added) / g1.NOMINAL_MASS, 0.5), 3),
+        variant=estimate.build.variant,
+        mass_scale=round(max((estimate.mass - added) / estimate.build.mass, 0.5), 3),
         gear_friction=estimate.friction > 0.5,
         delay=base.delay if actuation.delay is None else round(actuation.delay, 3),
         motor_strength=1.0,
@@ -104,17 +102,17 @@ def fitted_conditions(
 class _Motors:
     """What the motors sensed in some rows of the states, with the axes of `rows` and the joint."""
 
-    def __init__(self, recording: Recording, rows: np.ndarray) -> None:
-        states = recording.states
-        self._recording = recording
+    def __init__(self, recording: Recording, build: Build, rows: np.ndarray) -> None:
+        states, at = recording.states, (rows[..., None], build.slots)
+        self._recording, self._slots = recording, build.slots
         # A torque is that of the interval which ends at its state.
         self._time = states.time[rows] - recording.duration / recording.state_count / 2
-        self._pos, self._vel = states.joint_pos[rows], states.joint_vel[rows]
+        self._pos, self._vel = states.joint_pos[at], states.joint_vel[at]
         self._acc = np.gradient(self._vel, PERIOD, axis=1)
-        self.torque = states.joint_torque[rows]
-        self.peak = np.copysign(states.peak_torque[rows], self.torque)
-        self._bounds = torque_bounds(
-            variant_of(variant_in(recording)).motors, self._vel.astype(float)
+        self.torque = states.joint_torque[at]
+        self.peak = np.copysign(states.peak_torque[at], self.torque)
+        self._bounds = np.moveaxis(
+            TorqueEnvelope(build.motors).bounds(self._vel.astype(float)), -2, 0
         )
 
     def commanded(self, delay: float, lag: float) -> tuple[Array, Array]:
@@ -122,9 +120,10 @@ class _Motors:
         steps, begins = self._recording.steps, self._time - delay - PERIOD / 2
         old, new = (self._recording.step_before(time) for time in (begins, begins + PERIOD))
         share = np.clip((steps["time"][new] - begins) / PERIOD, 0, 1)[..., None]
-        target = share * steps["joint_target"][old] + (1 - share) * steps["joint_target"][new]
+        before, after = (old[..., None], self._slots), (new[..., None], self._slots)
+        target = share * steps["joint_target"][before] + (1 - share) * steps["joint_target"][after]
         offset, speed = target - (self._pos - lag * self._vel), self._vel - lag * self._acc
-        return steps["stiffness"][new] * offset - steps["damping"][new] * speed, offset
+        return steps["stiffness"][after] * offset - steps["damping"][after] * speed, offset
 
     def unsaturated(self, wanted: Array) -> np.ndarray:
         low, high = self._bounds

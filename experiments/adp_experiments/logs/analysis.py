@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.state import Event
 from adp_experiments.logs import gauge, resimulation
 from adp_experiments.logs.actuation import Actuation, estimate_actuation, fitted_conditions
-from adp_experiments.logs.estimate import PERIOD, Estimate, estimate_motion, smooth, variant_in
+from adp_experiments.logs.estimate import PERIOD, Estimate, estimate_motion, smooth
 from adp_experiments.logs.outcomes import LoggedTrial, find_trials, velocity_error
 from adp_experiments.logs.resimulation import Resimulation
-from adp_experiments.logs.strain import LoopTiming, Strain, measure_strain, measure_timing
-from adp_recording.arrays import Recording, read_log
+from adp_experiments.logs.strain import measure_strain, measure_timing
+from adp_recording.arrays import Columns, Recording, read_log
 from adp_sim.conditions import REALISTIC, Conditions
 
 _BEFORE = 0.5
@@ -63,14 +64,15 @@ class Analysis:
     start: float
     """Unix time."""
     duration: float
-    variant: int
+    build: Build
     state_rate: float
     """Hz."""
     mass: float
     """kg, estimated."""
     pushes: list[PushRecord]
-    strain: Strain
-    timing: LoopTiming
+    strain: Columns
+    timing: Columns
+    step_times: Array
     events: list[tuple[float, Event]]
     marks: list[tuple[float, str]]
     actuation: Actuation | None
@@ -82,16 +84,17 @@ class Analysis:
 
 def analyse(
     path: Path | str,
-    *,
     base: Conditions = REALISTIC,
     gauge_file: Path | None = None,
+    gauge_unit: str | None = None,
     gauge_offset: float | None = None,
+    *,
     progress: bool = False,
 ) -> Analysis:
     """`base` gives the re-simulation what a log does not tell, such as the floor's friction."""
-    pulses = gauge.read_gauge(gauge_file) if gauge_file else []
+    pulses = gauge.read_gauge(gauge_file, gauge_unit) if gauge_file else []
     recording = read_log(path, PERIOD, progress=progress)
-    estimate, variant = estimate_motion(recording, progress=progress), variant_in(recording)
+    estimate = estimate_motion(recording, base.hands, progress=progress)
     trials = find_trials(recording, estimate)
     pushes, problems = [trial.push for trial in trials], list(recording.problems)
     if (missing := (~estimate.known).sum() * PERIOD) > 0:
@@ -103,26 +106,28 @@ def analyse(
         problems.append(f"{paired} of the {len(pulses)} pulses in {gauge_file.name} match a push")
 
     actuation = estimate_actuation(recording, estimate)
-    conditions = fitted_conditions(base, variant, estimate, actuation) if actuation else None
+    conditions = fitted_conditions(base, estimate, actuation) if actuation else None
     simulated: list[Resimulation | None] = [None] * len(pushes)
     if pushes and recording.log.ours and len(recording.steps["time"]):
-        world = conditions or base.but(variant=variant)
+        world = conditions or base.but(variant=estimate.build.variant)
         runs = resimulation.resimulate(recording, estimate, pushes, world)
-        hidden = None if progress else True
-        simulated = list(tqdm(runs, "re-simulating", len(pushes), leave=False, disable=hidden))
+        simulated = list(
+            tqdm(runs, "re-simulating", len(pushes), leave=False, disable=not progress or None)
+        )
     return Analysis(
         path=recording.log.path,
         start=recording.start,
         duration=recording.duration,
-        variant=variant,
+        build=estimate.build,
         state_rate=(recording.state_count - 1) / recording.duration,
         mass=estimate.mass,
         pushes=[
             PushRecord(trial, _trace(recording, estimate, trial), impulse, run)
             for trial, impulse, run in zip(trials, measured, simulated, strict=True)
         ],
-        strain=measure_strain(recording.states, variant),
+        strain=measure_strain(recording.states, estimate.build),
         timing=measure_timing(recording.steps),
+        step_times=recording.steps["time"],
         events=recording.events,
         marks=recording.marks,
         actuation=actuation,

@@ -9,14 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import pinocchio as pin
 
-from adp_core import g1
+from adp_core.build import Build
 from adp_core.constants import Array
-from adp_core.g1 import variant_of
+from adp_core.urdf import sole_points, urdf_text
 
-_IMU_FRAME = "imu_in_pelvis"
-_BASE, _LEG = 6, 6
-_ROWS = _BASE + 2 * _LEG
-"""Of the equations of motion: those of base and legs."""
+_BASE = 6
+"""Rows of the floating base in the equations of motion."""
 _SLIDING_SPEED = 0.3
 """rad/s above which a gear's dry friction has its full size. The speeds' noise is near it."""
 
@@ -29,9 +27,7 @@ _TORQUE_ERROR, _STOP_TORQUE = 2.0, 300.0
 """N m."""
 _FOOT_WRENCH = (1000.0, 1000.0, 3000.0, 100.0, 200.0, 100.0)
 _OUTSIDE_WRENCH = (300.0, 300.0, 300.0, 25.0, 25.0, 25.0)
-"""N, and N m about `_CHEST`."""
-_CHEST = (0.0, 0.0, 0.25)
-"""m, pelvis frame: where hands and ropes act."""
+"""N, and N m about the chest."""
 
 
 @dataclass(frozen=True)
@@ -70,18 +66,19 @@ class Dynamics:
 
 
 class Body:
-    """The vendor's URDF with the motors of one variant."""
+    """The rigid-body model of a build. Joint arrays have the build's own joints."""
 
-    def __init__(self, variant: int) -> None:
-        self._motors = variant_of(variant).motors
-        self._model = model = pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
+    def __init__(self, build: Build) -> None:
+        self.build, self.imu = build, np.array(build.imu_position)
+        self._model = model = pin.buildModelFromXML(urdf_text(build), pin.JointModelFreeFlyer())
         # The accelerometer feels gravity already.
         model.gravity = pin.Motion.Zero()
         self._data = model.createData()
-        self._feet = [model.getJointId(link.replace("_link", "_joint")) for link in g1.FOOT_LINKS]
+        self._feet = [model.frames[model.getFrameId(link)].parentJoint for link in build.foot_links]
         self.mass: float = pin.computeTotalMass(model)
-        self.imu: Array = model.frames[model.getFrameId(_IMU_FRAME)].placement.translation.copy()
-        """m, pelvis frame."""
+        points = sole_points(build)
+        self.sole: tuple[Array, Array] = points.min(axis=0), points.max(axis=0)
+        """m: two opposite corners of the sole, in the foot's frame."""
 
     def solve(self, sensed: Sensed) -> Dynamics:
         count, model, data = len(sensed.gyro), self._model, self._data
@@ -91,11 +88,7 @@ class Body:
         v = np.hstack([np.zeros((count, 3)), sensed.gyro, sensed.joint_vel])
         a = np.hstack([specific_force, sensed.gyro_rate, sensed.joint_acc])
 
-        needed, momentum, com = (
-            np.empty((count, model.nv)),
-            np.empty((count, 6)),
-            np.empty((count, 3)),
-        )
+        needed, momentum, com = (np.empty((count, width)) for width in (model.nv, 6, 3))
         jacobian, pose = np.empty((count, 2, 6, model.nv)), np.empty((count, 2, 4, 4))
         for row, (q_row, v_row, a_row) in enumerate(zip(q, v, a, strict=True)):
             needed[row] = pin.rnea(model, data, q_row, v_row, a_row)
@@ -106,13 +99,15 @@ class Body:
                 jacobian[row, side] = pin.getJointJacobian(model, data, foot, pin.LOCAL)
                 pose[row, side] = data.oMi[foot].homogeneous
 
-        demand = np.zeros((count, _ROWS, 3))
-        rotors = self._motors.armature * sensed.joint_acc
-        demand[:, :, 0] = needed[:, :_ROWS]
-        demand[:, _BASE:, 1] = (rotors - sensed.joint_torque)[:, g1.LEG_JOINTS]
-        demand[:, _BASE:, 2] = self._friction(sensed.joint_vel)[:, g1.LEG_JOINTS]
-        supply = jacobian[..., :_ROWS].reshape(count, 2 * 6, _ROWS).transpose(0, 2, 1)
-        wrench = _foot_wrenches(supply, demand, sensed.joint_pos)
+        # Only the equations of the base and the legs are used.
+        motors, legs, speed = self.build.motors, self.build.legs, sensed.joint_vel
+        rows, dry = _BASE + legs.stop, motors.dry_friction * np.tanh(speed / _SLIDING_SPEED)
+        demand = np.zeros((count, rows, 3))
+        demand[:, :, 0] = needed[:, :rows]
+        demand[:, _BASE:, 1] = (motors.armature * sensed.joint_acc - sensed.joint_torque)[:, legs]
+        demand[:, _BASE:, 2] = (dry + motors.viscous_friction * speed)[:, legs]
+        supply = jacobian[..., :rows].reshape(count, 2 * 6, rows).transpose(0, 2, 1)
+        wrench = _foot_wrenches(self.build, supply, demand, sensed.joint_pos)
         return Dynamics(
             foot_wrench=wrench.reshape(count, 2, 6, 3),
             outside_force=demand[:, :3] - supply[:, :3] @ wrench,
@@ -124,17 +119,13 @@ class Body:
             angular_momentum=momentum[:, 3:],
         )
 
-    def _friction(self, speed: Array) -> Array:
-        dry = self._motors.dry_friction * np.tanh(speed / _SLIDING_SPEED)
-        return dry + self._motors.viscous_friction * speed
 
-
-def _foot_wrenches(supply: Array, demand: Array, joint_pos: Array) -> Array:
+def _foot_wrenches(build: Build, supply: Array, demand: Array, joint_pos: Array) -> Array:
     """Weighted least squares for `supply @ wrench = demand`."""
-    room = np.minimum(joint_pos - g1.JOINT_LOWER, g1.JOINT_UPPER - joint_pos)[:, g1.LEG_JOINTS]
+    room = np.minimum(joint_pos - build.lower, build.upper - joint_pos)[:, build.legs]
     error = np.where(room < _NEAR_STOP, _STOP_TORQUE, _TORQUE_ERROR)[..., None]
     to_chest = np.eye(_BASE)
-    to_chest[3:, :3] = -pin.skew(np.array(_CHEST))
+    to_chest[3:, :3] = -pin.skew(np.array(build.chest))
     to_chest /= np.array(_OUTSIDE_WRENCH)[:, None]
 
     def weighted(rows: Array) -> Array:

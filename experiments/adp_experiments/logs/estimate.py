@@ -1,16 +1,18 @@
 """Estimates what the G1 does not sense, from its IMU, encoders and motor torques alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial.transform import Rotation
-from tqdm import tqdm
+from tqdm import trange
 
+from adp_core import frames, g1
+from adp_core.build import Build
 from adp_core.constants import GRAVITY, Array
 from adp_core.errors import AdpError
-from adp_core.g1 import DEFAULT_VARIANT, variant_of
 from adp_experiments.logs import odometry
 from adp_experiments.logs.dynamics import Body, Dynamics, Sensed
 from adp_recording.arrays import Recording
@@ -24,8 +26,6 @@ MASS_RANGE = (0.9, 1.6)
 """Of the URDF's mass. Legs that carry less have the help of a harness."""
 
 _BLOCK = 2000
-_SOLE_LOW, _SOLE_HIGH = np.array([-0.05, -0.03, -0.035]), np.array([0.12, 0.03, -0.035])
-"""m. Corners of the sole, in the foot's frame."""
 _TOUCHING, _LIFTED = 0.25, 0.1
 """Shares of the weight on a foot at which its contact begins and ends."""
 _FORCE_NOISE = 80.0
@@ -39,6 +39,7 @@ _FRICTION_PRIOR = 2e4
 class Estimate:
     """One row each `PERIOD`. The world frame is the IMU's: z is up, and the heading drifts."""
 
+    build: Build
     time: Array
     known: NDArray[np.bool_]
     """False in a gap of the log."""
@@ -53,6 +54,7 @@ class Estimate:
     tilt: Array
     """rad."""
     joint_pos: Array
+    """rad, of the build's own joints."""
     height: Array
     """m, of the pelvis above the lowest point of the soles."""
     pelvis_velocity: Array
@@ -75,11 +77,10 @@ class Estimate:
         """The nearest one."""
         return min(max(round((time - self.time[0]) / PERIOD), 0), len(self.time) - 1)
 
-    def in_heading_frame(self, vectors: Array, rows: slice = slice(None)) -> Array:
-        """The forward and left parts of `rows` of world-frame `vectors`."""
-        x, y, heading = vectors[rows, 0], vectors[rows, 1], self.heading[rows]
-        cos, sin = np.cos(heading), np.sin(heading)
-        return np.column_stack([cos * x + sin * y, cos * y - sin * x])
+    @cached_property
+    def heading_velocity(self) -> Array:
+        """m/s forward and left, of the centre of mass."""
+        return frames.in_heading_frame(self.com_velocity, self.heading)
 
 
 def smooth(values: Array, seconds: float) -> Array:
@@ -87,15 +88,9 @@ def smooth(values: Array, seconds: float) -> Array:
     return uniform_filter1d(values, round(seconds / PERIOD) | 1, axis=0, mode="nearest")
 
 
-def variant_in(recording: Recording) -> int:
-    """A simulator that leaves `mode_machine` at 0 is taken to have the URDF's robot."""
-    try:
-        return variant_of(recording.variant or DEFAULT_VARIANT).variant
-    except AdpError as error:
-        raise AdpError(f"{recording.log.path}: {error}") from None
-
-
-def estimate_motion(recording: Recording, *, progress: bool = False) -> Estimate:
+def estimate_motion(
+    recording: Recording, hands: g1.Hands = "rubber", *, progress: bool = False
+) -> Estimate:
     """`recording` is read with a period of `PERIOD`. Only its states and its variant are used."""
     states, path = recording.states, recording.log.path
     if recording.duration < 10 * PERIOD:
@@ -105,10 +100,14 @@ def estimate_motion(recording: Recording, *, progress: bool = False) -> Estimate
             f"{path} has only {1 / spacing:.0f} states a second, too few to tell forces. "
             "Record /lowstate, not /lf/lowstate"
         )
-    body = Body(variant_in(recording))
+    try:
+        # Some simulators leave `mode_machine` at 0.
+        body = Body(g1.build_of(recording.variant or g1.STANDARD.variant, hands))
+    except AdpError as error:
+        raise AdpError(f"{path}: {error}") from None
     time = states.time[0] + PERIOD * np.arange((states.time[-1] - states.time[0]) // PERIOD + 1)
-    starts = tqdm(
-        range(0, len(time), _BLOCK), "estimating", leave=False, disable=None if progress else True
+    starts = trange(
+        0, len(time), _BLOCK, desc="estimating", leave=False, disable=not progress or None
     )
     blocks = [_block(body, states, time, start) for start in starts]
     rows = {name: np.concatenate([b.pop(name) for b in blocks]) for name in list(blocks[0])}
@@ -123,15 +122,15 @@ def estimate_motion(recording: Recording, *, progress: bool = False) -> Estimate
     outside[:, 2] += pull.sum(axis=1)
     load = smooth(foot_forces[..., 2], 0.03) / weight
     # A foot that rolls over an edge rests only there: at its centre of pressure.
-    pressure = _centre_of_pressure(rows["foot_wrench"] @ parts)
+    pressure = _centre_of_pressure(rows["foot_wrench"] @ parts, *body.sole)
     point = rows["foot_twist"][..., :3] + np.cross(rows["foot_twist"][..., 3:], pressure)
-    from_feet = rows["imu_swing"][:, None] - np.einsum(
-        "nfij,nfj->nfi", rows["foot_rotation"], point
-    )
+    foot_velocity = np.einsum("nfij,nfj->nfi", rows["foot_rotation"], point)
+    from_feet = rows["imu_swing"][:, None] - foot_velocity
     trust = np.clip((load - _LIFTED) / (1 - _LIFTED), 0, 1)
     change = (rows["acceleration"][1:] + rows["acceleration"][:-1]) / 2 * PERIOD
     pelvis = odometry.fuse(change, from_feet, trust, PERIOD, known) - rows["imu_swing"]
     return Estimate(
+        build=body.build,
         time=time,
         known=known,
         mass=scale * body.mass,
@@ -171,25 +170,26 @@ def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.
     earlier, later = states.quaternion[after - 1], states.quaternion[after]
     later = np.where((earlier * later).sum(axis=1, keepdims=True) < 0, -later, later)
     attitude = Rotation.from_quat(np.roll((1 - share) * earlier + share * later, -1, axis=1)[1:-1])
-    turn = attitude.as_matrix()
-    gyro, joint_vel = resampled(states.gyro), resampled(states.joint_vel)
+    turn, slots = attitude.as_matrix(), body.build.slots
+    heading, tilt = frames.headings_and_tilts(turn)
+    gyro, joint_vel = resampled(states.gyro), resampled(states.joint_vel)[:, slots]
     sensed = Sensed(
         gyro=gyro[1:-1],
         gyro_rate=rate(gyro),
         accelerometer=blurred(resampled(states.accelerometer)),
-        joint_pos=resampled(states.joint_pos)[1:-1],
+        joint_pos=resampled(states.joint_pos)[1:-1, slots],
         joint_vel=joint_vel[1:-1],
         joint_acc=rate(joint_vel),
-        joint_torque=blurred(resampled(states.joint_torque)),
+        joint_torque=blurred(resampled(states.joint_torque))[:, slots],
     )
     dynamics = body.solve(sensed)
     foot_rotation = turn[:, None] @ dynamics.foot_rotation
     block = {
         "quaternion": np.roll(attitude.as_quat(), 1, axis=1),
-        "heading": np.arctan2(turn[:, 1, 0], turn[:, 0, 0]),
-        "tilt": np.arccos(np.clip(turn[:, 2, 2], -1, 1)),
+        "heading": heading,
+        "tilt": tilt,
         "joint_pos": sensed.joint_pos,
-        "height": _height(dynamics, turn[:, 2]),
+        "height": _height(dynamics, turn[:, 2], *body.sole),
         "acceleration": attitude.apply(sensed.accelerometer) - [0, 0, GRAVITY],
         "imu_swing": attitude.apply(np.cross(sensed.gyro, body.imu)),
         "com_velocity": attitude.apply(dynamics.com_velocity),
@@ -204,9 +204,9 @@ def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.
     return {name: values.astype(np.float32) for name, values in block.items()} | {"known": known}
 
 
-def _height(dynamics: Dynamics, up: Array) -> Array:
+def _height(dynamics: Dynamics, up: Array, low: Array, high: Array) -> Array:
     up_in_foot = np.einsum("ni,nfij->nfj", up, dynamics.foot_rotation)
-    lowest = np.minimum(up_in_foot * _SOLE_LOW, up_in_foot * _SOLE_HIGH).sum(axis=2)
+    lowest = np.minimum(up_in_foot * low, up_in_foot * high).sum(axis=2)
     return -(np.einsum("ni,nfi->nf", up, dynamics.foot_position) + lowest).min(axis=1)
 
 
@@ -227,11 +227,11 @@ def _calibrate(outside: Array, upright: NDArray[np.bool_], mass: float) -> tuple
     return scale, friction
 
 
-def _centre_of_pressure(wrench: Array) -> Array:
-    (fx, fy, fz, mx, my, _), depth = np.moveaxis(wrench, -1, 0), _SOLE_LOW[2]
+def _centre_of_pressure(wrench: Array, low: Array, high: Array) -> Array:
+    (fx, fy, fz, mx, my, _), depth = np.moveaxis(wrench, -1, 0), low[2]
     fz = np.maximum(fz, 1.0)
     point = np.stack([(depth * fx - my) / fz, (depth * fy + mx) / fz, np.zeros_like(fz)], axis=-1)
-    return np.clip(point, _SOLE_LOW, _SOLE_HIGH)
+    return np.clip(point, low, high)
 
 
 def _contacts(load: Array) -> NDArray[np.bool_]:

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
+from tqdm import trange
 
 from adp_core.errors import AdpError
 from adp_experiments.logs.estimate import PERIOD, estimate_motion
 from adp_experiments.logs.outcomes import find_trials
 from adp_recording.arrays import read_log
+from adp_sim.conditions import NOMINAL
 from adp_sim.video import Video
 
 _CAPTION_TIME = 1.5
@@ -26,21 +27,19 @@ def film(
     pushes = [trial.push for trial in find_trials(recording, estimate)]
     first, last = estimate.row(start), estimate.row(min(end, recording.duration))
     # With no foot on the floor for long, the velocity is only the accelerometer's drift.
-    grounded = (
-        np.convolve(estimate.contacts.any(axis=1), np.ones(round(1 / PERIOD)))[: last + 1] > 0
-    )
-    place = np.cumsum(
-        estimate.pelvis_velocity[first : last + 1, :2] * grounded[first:, None], axis=0
-    )
-    with Video(video) as frames:
-        for row in tqdm(
-            range(first, last + 1), "filming", leave=False, disable=None if progress else True
+    grounded = np.convolve(estimate.contacts.any(axis=1), np.ones(round(1 / PERIOD))) > 0
+    rows, build = slice(first, last + 1), estimate.build
+    place = np.cumsum(estimate.pelvis_velocity[rows, :2] * grounded[rows, None], axis=0)
+    lowest = build.capsules[build.base_link].radius
+    with Video(video, NOMINAL.but(variant=build.variant)) as frames:
+        for row in trange(
+            first, last + 1, desc="filming", leave=False, disable=not progress or None
         ):
             time = estimate.time[row]
             caption = f"{time:.1f} s  path estimated"
             for push in pushes:
                 if 0 <= time - push.time < _CAPTION_TIME:
                     caption += f"  push of about {push.impulse:.0f} N s"
-            base = [*place[row - first] * PERIOD, max(estimate.height[row], 0.08)]
+            base = [*place[row - first] * PERIOD, max(estimate.height[row], lowest)]
             qpos = np.concatenate([base, estimate.quaternion[row], estimate.joint_pos[row]])
             frames.add_pose(time - estimate.time[first], qpos, caption)

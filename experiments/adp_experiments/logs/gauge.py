@@ -6,30 +6,37 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
+from scipy.constants import kgf, lbf
+from scipy.ndimage import median_filter
 
 from adp_core.constants import Array
 from adp_core.errors import AdpError
-from adp_experiments.logs.pushes import LEAST_IMPULSE, FoundPush, runs
+from adp_experiments.logs.pushes import LEAST_IMPULSE, LONGEST, FoundPush
+from adp_experiments.measures import runs
 
 MAX_BYTES = 32 * 1024 * 1024
 MATCH = 0.25
 """Seconds within which the middles of a pulse and of a push must meet."""
 
-_SECONDS = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3}
-_SECONDS |= {"milliseconds": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "min": 60.0}
-_NEWTONS = {"n": 1.0, "newton": 1.0, "newtons": 1.0, "kn": 1e3, "dan": 10.0, "gf": 0.00980665}
-_NEWTONS |= {"kgf": 9.80665, "kg": 9.80665, "lbf": 4.448222, "lb": 4.448222, "lbs": 4.448222}
-_NEWTONS |= {"ozf": 0.2780139}
-_TIME_WORDS = {"time", "t", "timestamp", "elapsed", "seconds"}
-_FORCE_WORDS = {"force", "f", "load"}
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_SECONDS = dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0) | {"min": 60.0, "ns": 1e-9}
+_SECONDS |= dict.fromkeys(("ms", "msec", "milliseconds"), 1e-3) | {"us": 1e-6, "μs": 1e-6}
+_NEWTONS = {"n": 1.0, "newton": 1.0, "newtons": 1.0, "dan": 10.0, "kn": 1e3}
+_NEWTONS |= {"kgf": kgf, "kg": kgf, "gf": kgf / 1e3, "g": kgf / 1e3}
+_NEWTONS |= {"lbf": lbf, "lb": lbf, "lbs": lbf, "ozf": lbf / 16, "oz": lbf / 16}
+_TIME_WORDS = {"time", "t", "timestamp", "elapsed", *_SECONDS}
+_FORCE_WORDS = {"force", "f", "load", *_NEWTONS}
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _CLOCK = re.compile(r"(?:[\d./-]+[ T])?(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)")
 _QUIET = 0.03
 """Share of a pulse's peak under which it has ended."""
 _LEAST_PEAK = 25.0
+"""N."""
+_SLOWEST = 0.11
+"""Seconds between two readings."""
 
 
 @dataclass(frozen=True)
@@ -40,16 +47,12 @@ class Pulse:
     """N s."""
 
 
-def read_gauge(path: Path) -> list[Pulse]:
+def read_gauge(path: Path, unit: str | None = None) -> list[Pulse]:
+    """`unit` is that of the forces, for a file that does not name it."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise AdpError(
-            f"{path} is not a file of at most {MAX_BYTES >> 20} MiB, as a gauge's must be"
-        )
-    text = path.read_bytes().decode("utf-8-sig", errors="replace")
+        raise AdpError(f"the gauge file {path} is not a file of at most {MAX_BYTES >> 20} MiB")
     try:
-        if "\0" in text:
-            raise ValueError("it is no UTF-8 text. Save it from the spreadsheet as CSV")
-        return _pulses(*_parse(text))
+        return _pulses(*_parse(path.read_text("utf-8-sig", errors="replace"), unit))
     except (ValueError, csv.Error) as error:
         raise AdpError(f"cannot read the gauge file {path}: {error}") from None
 
@@ -82,56 +85,66 @@ def pair(
     return [pulses[row.argmin()].impulse if row.min() < MATCH else None for row in misses], offset
 
 
-def _parse(text: str) -> tuple[Array, Array]:
+def _parse(text: str, unit: str | None) -> tuple[Array, Array]:
     """Seconds and newtons."""
+    if "\0" in text:
+        raise ValueError("it is no UTF-8 text. Save it from the spreadsheet as CSV")
     last = next((line for line in reversed(text.splitlines()) if re.search(r"\d", line)), "")
     delimiter = next((mark for mark in ";\t" if mark in last), ",")
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter)
-    lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    lines = [(number, row) for number, row in lines if any(row)]
-    begins = next((i for i, (_, row) in enumerate(lines) if sum(map(_is_value, row)) >= 2), None)
-    if begins is None:
-        raise ValueError(
-            "it has no rows with a time and a force as plain numbers. Units belong in the heading "
-            "or in a column of their own"
-        )
-    first = lines[begins][1]
-    filled = [column for column, cell in enumerate(first) if _is_value(cell)]
+    table = enumerate(csv.reader(io.StringIO(text), delimiter=delimiter), 1)
+    rows = {line: [cell.strip() for cell in row] for line, row in table if "".join(row).strip()}
+    begins = next((line for line, row in rows.items() if len(_numeric(row)) >= 2), math.inf)
+    lines = [line for line in rows if line >= begins]
+    if len(lines) < 3:
+        raise ValueError("it has no rows, or under three, with a time and a force as plain numbers")
+    first = rows[lines[0]]
+    filled = _numeric(first)
     # A heading may take two rows, the second with the units.
-    headings = [row for _, row in lines[max(begins - 2, 0) : begins] if len(row) > filled[-1]]
-    headings = [row for row in headings if not any(map(_is_value, row))]
+    above = [row for line, row in rows.items() if line < begins][-2:]
+    headings = [row for row in above if len(row) > filled[-1] and not _numeric(row)]
     names = [
-        " ".join(row[c] for row in headings if c < len(row)).casefold() for c in range(len(first))
+        " ".join(cells).casefold()
+        for cells in zip_longest(*headings, [""] * len(first), fillvalue="")
     ]
+
+    def column(at: int) -> dict[int, str]:
+        return {line: "".join(rows[line][at : at + 1]) for line in lines}
+
     time_at, force_at = _columns(names, filled)
-    unit_cells = [cell.casefold() for cell in first if cell.casefold() in _NEWTONS]
-    data = lines[begins:]
-    decimal = _decimal_mark([c for _, row in data for c in row if _NUMBER.fullmatch(c)])
-    table = np.array([[_value(line, at, decimal) for at in (time_at, force_at)] for line in data])
-    time = table[:, 0] * _unit(names[time_at], _SECONDS)
-    if len(time) < 3:
-        raise ValueError("it has fewer than three readings")
+    time, force = _numbers(column(time_at), column(force_at))
+    time *= _factor(names[time_at], _SECONDS) or 1.0
     if (back := np.flatnonzero(np.diff(time) <= 0)).size:
-        raise ValueError(f"line {data[back[0] + 1][0]}: the time does not increase")
-    if (spacing := np.median(np.diff(time))) > 0.11:
+        raise ValueError(f"line {lines[back[0] + 1]}: the time does not increase")
+    if (spacing := np.median(np.diff(time))) > _SLOWEST:
         raise ValueError(
-            f"its readings are {spacing:g} s apart, too far for a push. If the times are in "
-            "another unit, say so in the heading, such as 'time (ms)'"
+            f"readings {spacing:g} s apart are too few. Is a unit such as 'time (ms)' missing?"
         )
-    return time, table[:, 1] * _unit(" ".join([names[force_at], *unit_cells]), _NEWTONS)
+    beside = [
+        at for at, cell in enumerate(first) if cell.casefold() in _NEWTONS or "unit" in names[at]
+    ]
+    cells = column(beside[0]).values() if beside else [""]
+    named = f"{names[force_at]} [{unit}]" if unit else names[force_at]
+    factors = {cell: _factor(f"{named} [{cell}]" if cell else named, _NEWTONS) for cell in {*cells}}
+    if None in factors.values():
+        raise ValueError(
+            "its force has no known unit. Head it like 'force (N)', or give --gauge-unit"
+        )
+    return time, force * np.array([factors[cell] for cell in cells])
 
 
-def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _CLOCK.fullmatch(cell))
+def _numeric(row: list[str]) -> list[int]:
+    return [at for at, cell in enumerate(row) if _NUMBER.fullmatch(cell) or _CLOCK.fullmatch(cell)]
 
 
 def _words(heading: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", heading))
+    return set(re.findall(r"[^\W\d_]+", heading.casefold()))
 
 
 def _columns(names: list[str], filled: list[int]) -> tuple[int, int]:
-    times = [c for c in filled if _words(names[c]) & (_TIME_WORDS | set(_SECONDS))]
-    forces = [c for c in filled if _words(names[c]) & (_FORCE_WORDS | set(_NEWTONS))]
+    """Those of time and force, among the columns that are `filled` with numbers."""
+    times, forces = (
+        [at for at in filled if _words(names[at]) & words] for words in (_TIME_WORDS, _FORCE_WORDS)
+    )
     if len(times) == len(forces) == 1 and times != forces:
         return times[0], forces[0]
     if len(filled) != 2:
@@ -139,51 +152,51 @@ def _columns(names: list[str], filled: list[int]) -> tuple[int, int]:
             f"it has {len(filled)} columns of numbers. Head one 'time' and one 'force'"
         )
     swapped = times == filled[1:] or forces == filled[:1]
-    return (filled[1], filled[0]) if swapped else (filled[0], filled[1])
+    return filled[swapped], filled[not swapped]
 
 
-def _unit(heading: str, units: dict[str, float]) -> float:
-    factors = {units[word] for word in _words(heading) if word in units}
-    bracketed = re.search(r"[(\[]([^:]+)[)\]]", heading)
-    if len(factors) > 1 or (bracketed and not factors):
-        raise ValueError(f"the unit of '{heading:.40}' is not one of {', '.join(units)}")
-    return factors.pop() if factors else 1.0
+def _factor(heading: str, units: dict[str, float]) -> float | None:
+    """That of the unit in `heading`, if it has one. Whatever is in brackets must be a unit."""
+    factors = {units[word] for word in _words(heading) & units.keys()}
+    bracketed = re.findall(r"[(\[]([^:]+?)[)\]]", heading)
+    if len(factors) > 1 or not all(_words(part) & units.keys() for part in bracketed):
+        raise ValueError(f"the unit of '{heading:.40}' is not just one of {', '.join(units)}")
+    return factors.pop() if factors else None
 
 
-def _decimal_mark(cells: list[str]) -> str:
-    both = next((cell for cell in cells if "." in cell and "," in cell), None)
-    if both is not None:
-        return "." if both.rfind(".") > both.rfind(",") else ","
-    marks = [mark for mark in ".," if any(mark in cell for cell in cells)]
+def _numbers(*columns: dict[int, str]) -> Array:
+    """The values of cells by line, with the one decimal mark that they all must share."""
+    plain = (cell for column in columns for cell in column.values() if _NUMBER.fullmatch(cell))
+    marks = {re.sub(r"[^.,]", "", cell)[-1:] for cell in plain} - {""}
     if len(marks) > 1:
         raise ValueError("some numbers have a point and some a comma. Save them all with one")
-    return marks[0] if marks else "."
+    thousands = "." if marks == {","} else ","
 
+    def value(line: int, cell: str) -> float:
+        if clock := _CLOCK.fullmatch(cell):
+            hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+            return 3600 * hours + 60 * minutes + seconds
+        text = cell.replace(thousands, "").replace(",", ".")
+        if not _NUMBER.fullmatch(cell) or text.count(".") > 1 or not math.isfinite(float(text)):
+            raise ValueError(f"line {line}: {cell!r:.40} is not a number")
+        return float(text)
 
-def _value(line: tuple[int, list[str]], column: int, decimal: str) -> float:
-    number, row = line
-    cell = row[column] if column < len(row) else ""
-    if clock := _CLOCK.fullmatch(cell):
-        hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
-        return 3600 * hours + 60 * minutes + seconds
-    plain = cell.replace("," if decimal == "." else ".", "").replace(",", ".")
-    if not _NUMBER.fullmatch(cell) or plain.count(".") > 1 or not math.isfinite(float(plain)):
-        raise ValueError(f"line {number}: {cell!r:.40} is not a number")
-    return float(plain)
+    return np.array([[value(*item) for item in column.items()] for column in columns])
 
 
 def _pulses(time: Array, force: Array) -> list[Pulse]:
-    """Gauges read a push as either sign, and seldom as exactly zero at rest."""
-    zero = np.median(force)
-    ends = force[[0, -1]]
-    if np.abs(ends - zero).min() > _LEAST_PEAK:
-        # The file holds little else than the push.
-        zero = ends[np.abs(ends).argmin()]
-    size = np.abs(force - zero)
+    """A gauge reads a push as either sign. Its zero drifts, and is taken as a running median."""
     # A gauge that records only during a push leaves long gaps between them.
     span = np.minimum(np.gradient(time), 3 * np.median(np.diff(time)))
+    clock = np.cumsum(np.minimum(np.gradient(time), 2 * LONGEST))
+    grid, at_rest = np.arange(clock[0], clock[-1] + 2 * LONGEST, _SLOWEST), np.ones(len(time), bool)
+    for _ in range(2):  # The second pass leaves out the pulses that the first has found.
+        held = force[at_rest][np.searchsorted(clock[at_rest][1:], grid, "right")]
+        zero = median_filter(held, round(5 * LONGEST / _SLOWEST))
+        size = np.abs(force - np.interp(clock, grid, zero))
+        at_rest = size <= max(_LEAST_PEAK, size.min())
     pulses, done = [], 0
-    for first, last in runs(size > _LEAST_PEAK):
+    for first, last in runs(~at_rest):
         if first < done:
             continue
         quiet = _QUIET * size[first:last].max()
@@ -193,7 +206,6 @@ def _pulses(time: Array, force: Array) -> list[Pulse]:
             last += 1
         done, given = last, np.cumsum(size[first:last] * span[first:last])
         if given[-1] >= LEAST_IMPULSE / 2:
-            pulses.append(
-                Pulse(float(time[first + np.searchsorted(given, given[-1] / 2)]), float(given[-1]))
-            )
+            middle = time[first + np.searchsorted(given, given[-1] / 2)]
+            pulses.append(Pulse(float(middle), float(given[-1])))
     return pulses

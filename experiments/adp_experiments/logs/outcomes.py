@@ -8,9 +8,14 @@ import numpy as np
 
 from adp_core.constants import Array
 from adp_core.state import Mode
-from adp_experiments.evaluation.motion import RECOVERY_TOLERANCE, RECOVERY_WINDOW, window_means
 from adp_experiments.logs.estimate import PERIOD, Estimate, smooth
-from adp_experiments.logs.pushes import FoundPush, find_pushes, runs
+from adp_experiments.logs.pushes import FoundPush, find_pushes
+from adp_experiments.measures import (
+    RECOVERY_TOLERANCE,
+    RECOVERY_WINDOW,
+    recovery_time,
+    window_means,
+)
 from adp_recording.arrays import Recording
 from adp_recording.messages import ASSISTED
 from adp_sim.falls import FALL
@@ -54,19 +59,10 @@ class LoggedTrial:
     label: str = ""
 
 
-def recovery_time(error: Array, period: float) -> float | None:
-    """From rows of planar velocity error (m/s) that begin at a push. None if it never settles.
-
-    It is the end of the last window whose mean is off, before the first `CALM` without one.
-    """
-    width = round(RECOVERY_WINDOW / period)
-    if len(error) < width:
-        return None
-    calm = np.linalg.norm(window_means(error, width), axis=1) <= RECOVERY_TOLERANCE
-    for first, last in runs(calm):
-        if (last - first) * period >= CALM:
-            return round((first - 1 + width) * period, 3) if first else 0.0
-    return None
+def settling_time(error: Array, period: float) -> float | None:
+    """The `recovery_time` of evenly spaced velocity errors, up to the first `CALM` seconds."""
+    seconds = recovery_time(period * np.arange(len(error) + 1.0), error, CALM)
+    return seconds and round(seconds, 3)
 
 
 def velocity_error(recording: Recording, estimate: Estimate, push: FoundPush, rows: slice) -> Array:
@@ -74,10 +70,10 @@ def velocity_error(recording: Recording, estimate: Estimate, push: FoundPush, ro
 
     Where ADP was not in control, the mean velocity of the second before the push stands in for it.
     """
-    velocity = estimate.in_heading_frame(estimate.com_velocity, rows)
+    velocity = estimate.heading_velocity[rows]
     if mode_at(recording, push.time) is Mode.PASSIVE:
         before = slice(estimate.row(push.time - 1), estimate.row(push.time))
-        return velocity - estimate.in_heading_frame(estimate.com_velocity, before).mean(axis=0)
+        return velocity - estimate.heading_velocity[before].mean(axis=0)
     step = recording.step_before(estimate.time[rows])
     return velocity - recording.steps["velocity"][step, :2]
 
@@ -91,7 +87,7 @@ def mode_at(recording: Recording, time: float) -> Mode:
 
 
 def find_trials(recording: Recording, estimate: Estimate) -> list[LoggedTrial]:
-    judge = _Judge(recording, estimate)
+    judge = _OutcomeJudge(recording, estimate)
     waiting = [p for p in find_pushes(estimate) if mode_at(recording, p.time) is not Mode.DAMP]
     trials = []
     while waiting:
@@ -101,12 +97,11 @@ def find_trials(recording: Recording, estimate: Estimate) -> list[LoggedTrial]:
     return _apply_marks(trials, recording.marks)
 
 
-class _Judge:
+class _OutcomeJudge:
     def __init__(self, recording: Recording, estimate: Estimate) -> None:
         self._recording, self._estimate = recording, estimate
-        self._touchdowns = estimate.time[1:][
-            np.nonzero(np.diff(estimate.contacts * 1, axis=0) > 0)[0]
-        ]
+        landings, _ = np.nonzero(estimate.contacts[1:] & ~estimate.contacts[:-1])
+        self._touchdowns = estimate.time[landings + 1]
 
     def judge(self, push: FoundPush, later: list[FoundPush]) -> tuple[LoggedTrial, float]:
         """The trial, and the time up to which later forces belong to it."""
@@ -118,13 +113,12 @@ class _Judge:
             (_first(time, ~estimate.known[rows]), "the log has a gap"),
             (later[0].time if later else math.inf, "pushed again"),
         )
-        recovery = recovery_time(error[time <= end], PERIOD)
+        recovery = settling_time(error[time <= end], PERIOD)
         if recovery is not None:
             end = min(end, push.time + max(recovery, RECOVERY_WINDOW) + CALM)
 
-        floor = _first(
-            time, FALL.too_low(self._height(rows)) | (smooth(estimate.tilt[rows], 1.0) > _LYING)
-        )
+        lying = smooth(estimate.tilt[rows], 1.0) > _LYING
+        floor = _first(time, FALL.too_low(self._height(rows)) | lying)
         fall, cause = min((floor, "height"), *self._other_falls(rows))
         # A knee on the floor can pass for the next push.
         fell = fall <= end + _LEAD

@@ -186,8 +186,8 @@ function showSuccess() {
   });
 }
 
-function showStrain(strain) {
-  const bars = (name, y, color, more) => ({ type: "bar", name, x: report.joints, y, marker: { color }, ...more });
+function showStrain({ joints, strain }) {
+  const bars = (name, y, color, more) => ({ type: "bar", name, x: joints, y, marker: { color }, ...more });
   const share = (torques) => ({
     y: torques.map((torque, joint) => Math.round((100 * torque) / strain.torque_limit[joint])),
     hovertext: torques.map((torque, joint) => `${torque} of ${strain.torque_limit[joint]} N m`),
@@ -197,13 +197,13 @@ function showStrain(strain) {
     ["torque<br>(% of the limit)", [
       bars("peak torque", null, BLUE, share(strain.peak_torque)),
       bars("root mean square", null, GREY, share(strain.rms_torque)),
-      level("torque limit", report.joints, 100, BLUE),
+      level("torque limit", joints, 100, BLUE),
     ]],
     ["hottest (°C)", [
       bars("casing", strain.peak_casing, ORANGE),
       bars("winding", strain.peak_winding, RED),
-      level("casing limit", report.joints, casing, ORANGE),
-      level("winding limit", report.joints, winding, RED),
+      level("casing limit", joints, casing, ORANGE),
+      level("winding limit", joints, winding, RED),
     ]],
   ], { height: 540 });
   plot("heat", "seconds", [
@@ -251,7 +251,7 @@ function showLog() {
   const controlled = curves.timing.time.length > 0;
   byId("with-control").hidden = !controlled;
   byId("without-control").hidden = controlled;
-  showStrain(curves.strain);
+  showStrain(curves);
   if (controlled) showControl(report.logs[index], curves);
 }
 

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adp_core.constants import Array
 from adp_experiments.logs.estimate import PERIOD, Estimate, smooth
+from adp_experiments.measures import runs
+from adp_sim.falls import FALL
 
 LEAST_FORCE = 50.0
 """N, horizontal, as a mean over 0.1 s."""
@@ -22,7 +23,7 @@ _BLOW = 0.03
 """Seconds. A force that is over sooner is a blow."""
 _BEFORE = 30
 """Rows ahead of a push in which the robot must be on its feet."""
-_UPRIGHT, _STANDING_HEIGHT, _CARRIED = 0.6, 0.45, 0.5
+_UPRIGHT, _STANDING_HEIGHT, _CARRIED = 0.6, 1.5 * FALL.height, 0.5
 """rad, m and share of the weight."""
 
 
@@ -39,12 +40,6 @@ class FoundPush:
     @property
     def end(self) -> float:
         return self.time + self.duration
-
-
-def runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """The first index of each run of true values, and the one after its last."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def find_pushes(estimate: Estimate) -> list[FoundPush]:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from adp_core import g1
 from adp_core.control_settings import Limits
 from adp_core.files import FileKind, write_files
 from adp_experiments.logs import table
 from adp_experiments.logs.analysis import Analysis, PushRecord
+from adp_experiments.logs.strain import thinned
 
 _FULL_TRACES = 400
 """With more pushes than this, their traces are thinned to keep the page small."""
@@ -66,7 +66,6 @@ def _page(analyses: Sequence[Analysis], summary: dict[str, Any]) -> str:
     records = [record for analysis in analyses for record in analysis.pushes]
     stride, limits = len(records) // _FULL_TRACES + 1, Limits()
     data = summary | {
-        "joints": [name.removesuffix("_joint") for name in g1.JOINT_NAMES],
         "heat_limits": {"casing": limits.casing_hot, "winding": limits.winding_hot},
         "traces": [_trace(record, stride) for record in records],
         "curves": [_curves(analysis) for analysis in analyses],
@@ -102,18 +101,16 @@ def _trace(record: PushRecord, stride: int) -> dict[str, Any]:
 
 
 def _curves(analysis: Analysis) -> dict[str, Any]:
-    timing = analysis.timing
+    timing = analysis.timing | {"time": analysis.step_times[1:]}
     events: list[tuple[float, str, str, str]]
     events = [(time, event.kind, event.name, event.message) for time, event in analysis.events]
     events += [(time, "mark", "", text) for time, text in analysis.marks]
     events.sort(key=lambda event: event[1] not in ("trip", "warning", "mark"))
     shown = sorted(events[:_MOST_EVENTS], key=lambda event: event[0])
     return {
-        "strain": {name: _numbers(values, 2) for name, values in vars(analysis.strain).items()},
-        "timing": {
-            "time": _numbers(timing.time, 2),
-            **{name: _numbers(1e3 * getattr(timing, name), 2) for name in timing.percentiles},
-        },
+        "joints": [name.removesuffix("_joint") for name in analysis.build.joint_names],
+        "strain": {name: _numbers(values, 2) for name, values in analysis.strain.items()},
+        "timing": {name: _numbers(thinned(values), 2) for name, values in timing.items()},
         "events": [(round(time, 2), *texts) for time, *texts in shown],
         "events_left_out": len(events) - len(shown),
     }

@@ -1,22 +1,17 @@
 """Simulated lab sessions, recorded as logs, on which the estimator is measured."""
 
-import time
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
+from tqdm import trange
 
 from adp_core.constants import CONTROL_PERIOD
-from adp_core.controller import Controller
 from adp_core.policy import Policy
-from adp_core.state import Inputs, Velocity
-from adp_experiments.scenario import Cue, Player, Scenario
-from adp_recording.recorder import Recorder
-from adp_sim.conditions import REALISTIC, Conditions
+from adp_core.state import Velocity
+from adp_experiments.scenario import Cue, Scenario
+from adp_experiments.scenario_run import ScenarioRun
+from adp_sim.conditions import REALISTIC
 from adp_sim.push import Push
-from adp_sim.robot import SimRobot
-from adp_sim.truth import TruthLog
-from adp_sim.world import STEPS_PER_CONTROL
 
 MASS_ERROR = 0.05
 IMPULSES = (30.0, 120.0)
@@ -32,25 +27,12 @@ def record(
     policy: Policy, scenario: Scenario, path: Path, *, hanging: bool, progress: bool = False
 ) -> None:
     """Play `scenario` to its end, whatever happens. Unless `hanging`, it starts in walk."""
-    robot = SimRobot(
-        scenario.conditions, seed=scenario.seed, pose=policy.default_pose, hanging=hanging
-    )
-    controller, player, state = Controller(policy), Player(scenario, robot), robot.sense()
-    if not hanging:
-        controller.start_walking(state, -CONTROL_PERIOD)
-    with Recorder(path, controller, lossless=True) as recorder:
-        truth = TruthLog(recorder, robot)
-        recorder.state(state)
-        ticks = range(round(scenario.duration / CONTROL_PERIOD))
-        for _ in tqdm(ticks, "simulating", leave=False, disable=None if progress else True):
-            inputs, began = Inputs(*player.due(robot.time)), time.perf_counter()
-            command = controller.step(state, inputs, robot.time)
-            recorder.step(state, inputs, robot.time, command, time.perf_counter() - began)
-            truth.add()
-            for _ in range(STEPS_PER_CONTROL):
-                robot.step(command)
-                state = robot.sense()
-                recorder.state(state)
+    run, periods = ScenarioRun(policy, scenario, None, hanging), scenario.duration / CONTROL_PERIOD
+    with run.record(path):
+        for _ in trange(
+            round(periods), desc="simulating", leave=False, disable=not progress or None
+        ):
+            list(run.period(run.due()))
 
 
 def push_trial(rng: np.random.Generator) -> Scenario:
@@ -94,13 +76,9 @@ def long_session(rng: np.random.Generator, rounds: int, *, pushes: bool) -> Scen
 
 
 def _scenario(rng: np.random.Generator, duration: float, events: tuple[Cue, ...]) -> Scenario:
-    seed = int(rng.integers(2**32))
-    return Scenario(duration=duration, seed=seed, conditions=_conditions(rng), events=events)
-
-
-def _conditions(rng: np.random.Generator) -> Conditions:
-    mass = 1 + MASS_ERROR * float(rng.choice([-1, 1]))
-    return REALISTIC.but(mass_scale=mass, imu_bias=1.0, encoder_offset=0.005)
+    seed, mass = int(rng.integers(2**32)), 1 + MASS_ERROR * float(rng.choice([-1, 1]))
+    conditions = REALISTIC.but(mass_scale=mass, imu_bias=1.0, encoder_offset=0.005)
+    return Scenario(duration=duration, seed=seed, conditions=conditions, events=events)
 
 
 def _velocity(rng: np.random.Generator) -> Velocity:

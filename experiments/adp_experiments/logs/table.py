@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from adp_experiments.evaluation.scores import wilson
+import numpy as np
+
 from adp_experiments.logs.analysis import Analysis, PushRecord
 from adp_experiments.logs.outcomes import SUCCESSES
+from adp_experiments.measures import wilson
 
 VERSION = 1
 IMPULSE_BIN = 20
@@ -32,18 +34,15 @@ COLUMNS = (
     "simulated_recovery_time_s",
     "simulated_velocity_gap_mps",
 )
+_PERCENTILES = {"median": 50, "p99": 99, "max": 100}
 
 Row = dict[str, Any]
 
 
-def rows_of(analyses: Sequence[Analysis]) -> list[Row]:
-    pushes = [(analysis, record) for analysis in analyses for record in analysis.pushes]
-    return [_row(analysis.path.name, n, record) for n, (analysis, record) in enumerate(pushes, 1)]
-
-
 def summary_of(analyses: Sequence[Analysis]) -> dict[str, Any]:
     """What `adp report --json` prints."""
-    rows = rows_of(analyses)
+    pushes = [(analysis.path.name, record) for analysis in analyses for record in analysis.pushes]
+    rows = [_row(log, number, record) for number, (log, record) in enumerate(pushes, 1)]
     decided = [row for row in rows if row["success"] is not None]
     bins: dict[int, list[Row]] = {}
     for row in sorted(decided, key=_impulse):
@@ -125,7 +124,7 @@ def _about(analysis: Analysis) -> dict[str, Any]:
         "name": analysis.path.name,
         "start_unix_s": round(analysis.start, 3),
         "duration_s": round(analysis.duration, 2),
-        "variant": analysis.variant,
+        "variant": analysis.build.variant,
         "state_rate_hz": round(analysis.state_rate),
         "estimated_mass_kg": round(analysis.mass, 1),
         "estimated_delay_s": actuation.delay if actuation else None,
@@ -139,20 +138,14 @@ def _about(analysis: Analysis) -> dict[str, Any]:
             for joint in (actuation.joints if actuation else ())
         ],
         "timing_ms": {
-            name: dict(
-                zip(("median", "p99", "max"), (round(1e3 * v, 2) for v in values), strict=True)
-            )
-            for name, values in analysis.timing.percentiles.items()
+            name: {key: round(float(np.percentile(ms, at)), 2) for key, at in _PERCENTILES.items()}
+            for name, ms in analysis.timing.items()
+            if len(ms)
         },
         "guard_events": [
-            {
-                "time_s": round(time, 2),
-                "kind": event.kind,
-                "guard": event.name,
-                "message": event.message,
-            }
-            for time, event in analysis.events
-            if event.kind in ("trip", "warning")
+            {"time_s": round(time, 2), "kind": e.kind, "guard": e.name, "message": e.message}
+            for time, e in analysis.events
+            if e.kind in ("trip", "warning")
         ],
         "gauge_offset_s": _rounded(analysis.gauge_offset, 3),
         "problems": analysis.problems,

@@ -9,7 +9,7 @@ from adp_experiments.evaluation.motion import Trajectory
 from adp_experiments.logs.accuracy import AccuracySettings, measure_accuracy, walking_errors
 from adp_experiments.logs.analysis import analyse
 from adp_experiments.logs.estimate import PERIOD, estimate_motion
-from adp_experiments.logs.outcomes import find_trials, recovery_time
+from adp_experiments.logs.outcomes import find_trials, settling_time
 from adp_recording import messages
 from adp_recording.arrays import read_log
 
@@ -65,8 +65,8 @@ def test_recovery_time_is_the_benchmarks(seed):
     velocity = rng.uniform(1, 3) * np.exp(-time[:-1, None] / rng.uniform(0.3, 1)) * [0.6, 0.8]
     path = np.vstack([[0, 0], np.cumsum(velocity, axis=0) * CONTROL_PERIOD])
     expected = Trajectory(time, np.zeros(501), path).recovery_time((0, 0, 0))
-    assert recovery_time(velocity, CONTROL_PERIOD) == pytest.approx(expected)
-    assert recovery_time(velocity + 1, CONTROL_PERIOD) is None
+    assert settling_time(velocity, CONTROL_PERIOD) == pytest.approx(expected)
+    assert settling_time(velocity + 1, CONTROL_PERIOD) is None
 
 
 def test_gantry_handling_is_no_push(handled):

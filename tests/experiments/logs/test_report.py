@@ -1,15 +1,19 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
+import imageio.v3 as imageio
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 from rosbags import rosbag2
 
+from adp_experiments.logs.film import film
 from adp_recording import messages
 from adp_recording.log import Log
 from adp_recording.recorder import Recorder
+from adp_sim.conditions import REALISTIC, load_conditions
 
 FORMULA, TAGS = '=HYPERLINK("x");+1', "</script><img src=x onerror=alert(1)><b>@@PLOTLY@@ ü"
 BROWSER_FLAGS = [
@@ -41,7 +45,9 @@ def test_the_table_comes_as_csv_and_json_with_a_gauge_and_labels_as_text(adp, la
     time = np.arange(1400) / 100
     force = 200 * ((time >= 2) & (time < 2.15)) + 120 * ((time >= 6) & (time < 6.195))
     np.savetxt(tmp_path / "gauge.csv", np.column_stack([time + 70, force]), "%.2f", ",")
-    status, summary, _ = adp("report", labelled, "--gauge", tmp_path / "gauge.csv")
+    status, summary, _ = adp(
+        "report", labelled, "--gauge", tmp_path / "gauge.csv", "--gauge-unit", "N"
+    )
     files, pushes = summary.pop("files"), summary["pushes"]
     assert status == 0
     assert summary == json.loads((tmp_path / "<i>day 1.pushes.json").read_text())
@@ -73,6 +79,30 @@ def test_a_vendors_bag_gives_the_same_pushes(adp, pushed, tmp_path, storage):
     assert sorted(summary["files"]) == ["csv", "json", "page"]
     status, _, errors = adp("replay", bag)
     assert (status, "has no control steps" in errors) == (2, True)
+
+
+@pytest.mark.parametrize(("variant", "joints"), [(4, 23), (6, 27), (18, 29)])
+def test_another_build_is_reported_with_its_own_joints(adp, record, tmp_path, variant, joints):
+    events = [
+        {"at": 0, "velocity": (0.3, 0, 0)},
+        {"at": 3, "push": {"direction": 90, "force": 200, "duration": 0.15}},
+    ]
+    conditions = REALISTIC.but(variant=variant, joint_strength={"right_elbow_joint": 0.7})
+    log, build = record(6, events, conditions), conditions.build
+    _, summary, _ = adp("report", log)
+    (about,), (push,) = summary["logs"], summary["pushes"]
+    assert (about["variant"], len(about["joints"]), about["problems"]) == (variant, joints, [])
+    assert tuple(joint["name"] for joint in about["joints"]) == build.joint_names
+    assert about["estimated_mass_kg"] == pytest.approx(build.mass, rel=0.04)
+    assert push["estimated_impulse_Ns"] == pytest.approx(30, rel=0.15)
+    assert (push["outcome"], push["simulated_outcome"]) == ("recovered", "recovered")
+    fitted = load_conditions(summary["files"]["conditions"])
+    assert (fitted.variant, fitted.mass_scale) == (variant, pytest.approx(1, abs=0.04))
+    assert fitted.joint_strength == pytest.approx({"right_elbow_joint": 0.7}, abs=0.03)
+    page = Path(summary["files"]["page"]).read_text("utf-8")
+    assert ("waist_roll" in page, "wrist_yaw" in page) == (joints == 29, joints > 23)
+    film(log, tmp_path / "film.gif", 3, 3.2)
+    assert len(imageio.imread(tmp_path / "film.gif")) == 3
 
 
 def test_the_bridges_file_among_the_logs_is_passed_over(adp, handled, tmp_path):

@@ -1,0 +1,51 @@
+"""A simulation that plays a scenario, senses in every physics step, and can be recorded."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from adp_core.constants import CONTROL_PERIOD
+from adp_core.control_settings import ControlSettings
+from adp_core.policy import Policy
+from adp_core.state import Inputs, MotorCommand
+from adp_experiments.scenario import Player, Scenario
+from adp_experiments.simulation import Simulation
+from adp_recording.recorder import Recorder
+from adp_sim.truth import TruthLog
+
+
+class ScenarioRun(Simulation):
+    def __init__(
+        self, policy: Policy, scenario: Scenario, settings: ControlSettings | None, hanging: bool
+    ) -> None:
+        super().__init__(policy, scenario.conditions, settings, scenario.seed, hanging)
+        self._player = Player(scenario, self.robot)
+        self._recorder: Recorder | None = None
+
+    def record(self, path: Path) -> Recorder:
+        """Record the run from its start to a new log. The caller closes the recorder."""
+        self._recorder = recorder = Recorder(path, self.controller, lossless=True)
+        self._truth = TruthLog(recorder, self.robot)
+        recorder.state(self.state)
+        return recorder
+
+    def due(self) -> Inputs:
+        """Play the pushes and gantry actions that are due, and return the operator's part."""
+        return Inputs(*self._player.due(self.robot.time))
+
+    def period(self, inputs: Inputs) -> Iterator[int]:
+        """Simulate one control period. Yields the index of each physics step, after that step."""
+        self.inputs = inputs
+        for step, _ in enumerate(self.run(CONTROL_PERIOD, stride=1)):
+            self.state = self.robot.sense()
+            if self._recorder:
+                self._recorder.state(self.state)
+            yield step
+
+    def control(self) -> MotorCommand | None:
+        given, began = (self.state, self.inputs, self.robot.time), time.perf_counter()
+        command = self.controller.step(*given)
+        if self._recorder:
+            self._recorder.step(*given, command, time.perf_counter() - began)
+            self._truth.add()
+        return command
