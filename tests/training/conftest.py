@@ -1,8 +1,9 @@
 import pytest
 import torch
 
-from adp_training.config import Commands
+from adp_core.g1 import STANDARD
 from adp_training.references.generate import generate_references
+from adp_training.task.settings import Commands
 
 NARROW = Commands(forward=(-0.2, 0.4), left=0.1, yaw=0.0)
 
@@ -19,4 +20,4 @@ def narrow_commands():
 
 @pytest.fixture(scope="session")
 def references():
-    return generate_references(NARROW)
+    return generate_references(NARROW, STANDARD)

@@ -1,6 +1,8 @@
 """The engines against Pinocchio, MuJoCo and the laws of mechanics."""
 
 import platform
+import subprocess
+import sys
 
 import mujoco
 import numpy as np
@@ -8,60 +10,66 @@ import pinocchio as pin
 import pytest
 import torch
 
-from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
-from adp_core.g1 import VARIANTS, torque_bounds
+from adp_core.g1 import STANDARD, build_of
+from adp_core.motors import TorqueEnvelope
+from adp_sim.model import body_id
 from adp_training.engines.base import PHYSICS_STEPS, TIMESTEP, training_spec
 from adp_training.engines.mujoco_batch import MujocoEngine
 from adp_training.engines.native import NativeEngine
-from adp_training.engines.table import Table
 
-WEIGHT = g1.NOMINAL_MASS * GRAVITY
-POSE = torch.tensor(g1.DEFAULT_POSE)[:, None]
+WEIGHT = STANDARD.mass * GRAVITY
+POSE = torch.tensor(STANDARD.pose)[:, None]
 BUILDS = {
     "widest": (torch.float32, []),
     "avx2": (torch.float32, ["-march=haswell"]),
     "four lanes": (torch.float32, ["-DADP_LANES=4"]),
     "double": (torch.float64, []),
 }
+ROBOTS = {
+    "29 joints": STANDARD,
+    "23 joints": build_of(4),
+    "locked waist": build_of(14),
+    "heavy, with Dex3": build_of(18, "dex3"),
+}
 
 
-def native(count, build="widest"):
+def native(count, build="widest", robot=STANDARD):
     dtype, flags = BUILDS[build]
     if build == "avx2" and torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         pytest.skip(f"this {platform.machine()} processor has no AVX2")
-    engine = NativeEngine(5, Table(count, dtype=dtype), flags)
+    engine = NativeEngine(robot, count, dtype, flags)
     assert engine.lanes == {"avx2": 8, "four lanes": 4, "double": 1}.get(build, engine.lanes)
     return engine
 
 
 @pytest.fixture(params=["native", "mujoco"])
 def make(request):
-    return native if request.param == "native" else lambda count: MujocoEngine(5, Table(count))
+    return native if request.param == "native" else lambda count: MujocoEngine(STANDARD, count)
 
 
 def put(field, values):
     field.copy_(torch.as_tensor(values))
 
 
-def toss(table, seed, spread=0.5):
+def toss(table, seed, spread=0.5, robot=STANDARD):
     """Random poses and velocities, high above the floor."""
     rng, count = np.random.default_rng(seed), table.count
     quaternion = rng.normal(size=(4, count))
     put(table.base_quat, quaternion / np.linalg.norm(quaternion, axis=0))
     table.base_pos[2] = 20
-    pose = g1.DEFAULT_POSE[:, None] + rng.uniform(-spread, spread, (g1.NUM_JOINTS, count))
-    put(table.joint_pos, pose.clip(g1.JOINT_LOWER[:, None] + 0.06, g1.JOINT_UPPER[:, None] - 0.06))
-    put(table.joint_vel, rng.uniform(-6, 6, (g1.NUM_JOINTS, count)))
+    pose = robot.pose[:, None] + rng.uniform(-spread, spread, table.joint_pos.shape)
+    put(table.joint_pos, pose.clip(robot.lower[:, None] + 0.06, robot.upper[:, None] - 0.06))
+    put(table.joint_vel, rng.uniform(-6, 6, pose.shape))
     put(table.base_vel, rng.uniform(-2, 2, (3, count)))
-    put(table.base_spin, rng.uniform(-3, 3, (3, count)))
+    put(table.base_ang_vel, rng.uniform(-3, 3, (3, count)))
     put(table.targets, table.joint_pos + torch.tensor(rng.uniform(-0.2, 0.2, pose.shape)))
 
 
 def state(table):
     position = torch.cat([table.base_pos, table.base_quat, table.joint_pos])
-    velocity = torch.cat([table.base_vel, table.base_spin, table.joint_vel])
+    velocity = torch.cat([table.base_vel, table.base_ang_vel, table.joint_vel])
     return position.double().numpy().T.copy(), velocity.double().numpy().T.copy()
 
 
@@ -98,8 +106,8 @@ def stiffen(engine):
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_accelerations_and_momentum_agree_with_pinocchio(build):
-    model = pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
-    model.armature[6:] = VARIANTS[5].motors.armature
+    model = pin.buildModelFromUrdf(str(STANDARD.urdf_file), pin.JointModelFreeFlyer())
+    model.armature[6:] = STANDARD.motors.armature
     data, engine = model.createData(), native(48, build)
     toss(engine.table, seed=1)
     for i, position, velocity, acceleration, torque in free_step(engine):
@@ -115,13 +123,20 @@ def test_accelerations_and_momentum_agree_with_pinocchio(build):
         assert_close(engine.table.com_vel[:, i], momentum.linear / data.mass[0], build)
 
 
-@pytest.mark.parametrize("build", BUILDS)
-def test_accelerations_and_momentum_agree_with_mujoco_for_altered_robots(build):
-    model, engine = training_spec(5).compile(), native(48, build)
+@pytest.mark.parametrize(
+    ("build", "own", "drawn"),
+    [(build, 5, 5) for build in BUILDS] + [("widest", 4, 10), ("widest", 6, 12), ("widest", 5, 18)],
+)
+def test_accelerations_and_momentum_agree_with_mujoco_for_altered_robots(build, own, drawn):
+    """The engine of one variant is given the parameters of another."""
+    robot = build_of(drawn).but(loads=build_of(own).loads)
+    model, engine = training_spec(robot).compile(), native(48, build, build_of(own))
+    for name, values in engine.parameters_of(robot).items():
+        put(getattr(engine.table, name), values[..., None])
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION
     model.dof_frictionloss[:] = model.dof_damping[:] = 0
     data, table, rng = mujoco.MjData(model), engine.table, np.random.default_rng(2)
-    toss(table, seed=3)
+    toss(table, seed=3, robot=robot)
     table.mass *= torch.tensor(rng.uniform(0.8, 1.3, table.mass.shape))
     table.centre += torch.tensor(rng.uniform(-0.02, 0.02, table.centre.shape))
     table.gravity += torch.tensor(rng.uniform(-1, 1, table.gravity.shape))
@@ -132,29 +147,51 @@ def test_accelerations_and_momentum_agree_with_mujoco_for_altered_robots(build):
         model.opt.gravity = table.gravity[:, i]
         mujoco.mj_setConst(model, data)
         data.qpos, data.qvel, data.qfrc_applied[6:] = position, velocity, torque
-        data.body(g1.TORSO_LINK).xfrc_applied[:3] = table.push_force[:, i]
+        data.body(body_id(model, robot, robot.torso_link)).xfrc_applied[:3] = table.push_force[:, i]
         mujoco.mj_forward(model, data)
         mujoco.mj_subtreeVel(model, data)
         assert_close(acceleration, data.qacc, build)
         assert_close(table.momentum[:, i], data.subtree_angmom[1], build)
 
 
-def test_both_engines_report_the_same_of_one_state():
-    engines = native(32), MujocoEngine(5, Table(32))
+@pytest.mark.parametrize("robot", ROBOTS.values(), ids=ROBOTS)
+def test_both_engines_report_the_same_of_one_state(robot):
+    engines = native(32, robot=robot), MujocoEngine(robot, 32)
     for engine in engines:
-        toss(engine.table, seed=4, spread=0.8)
+        toss(engine.table, seed=4, spread=0.8, robot=robot)
+        engine.table.inertia_scale.mul_(1.3)
+        engine.parameters_changed()
         engine.simulate(1)
     ours, theirs = (engine.table for engine in engines)
     assert ours.self_overlap.max() > 0.01
-    names = "com_pos com_vel momentum torso_up foot_pos foot_vel foot_up sole_height body_height"
+    names = "com_pos com_vel momentum torso_up foot_pos foot_vel sole_height body_height"
     for name in [*names.split(), "self_overlap"]:
         torch.testing.assert_close(getattr(ours, name), getattr(theirs, name), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("robot", ROBOTS.values(), ids=ROBOTS)
+def test_both_engines_crouch_alike(robot):
+    engines, targets = (native(1, robot=robot), MujocoEngine(robot, 1)), robot.pose.copy()
+    for kind, change in ("hip_pitch", -0.15), ("knee", 0.3), ("ankle_pitch", -0.15), ("elbow", 0.5):
+        targets[robot.joints_of(kind)] += change
+    means = []
+    for engine in engines:
+        stiffen(engine)
+        table, seen = engine.table, []
+        for step in range(200):
+            share = min(step / 40, 1)  # A sudden crouch would lift the feet.
+            engine.step(torch.tensor(robot.pose + share * (targets - robot.pose))[:, None])
+            weight = table.foot_force[:, 2].sum(0, keepdim=True) / (robot.mass * GRAVITY)
+            seen.append(torch.cat([weight, table.com_pos, table.joint_pos[robot.legs]]))
+        means.append(torch.stack(seen[50:]).mean(0))  # The robots sway, and not in step.
+    assert means[0][0] == pytest.approx(1, abs=0.01)
+    torch.testing.assert_close(*means, atol=0.01, rtol=0)
 
 
 def test_momentum_is_conserved_in_flight_as_well_as_mujoco_conserves_it():
     """What is lost is the first-order error of 5 ms steps, while tumbling and flailing."""
     drifts = []
-    for engine in native(32), MujocoEngine(5, Table(32)):
+    for engine in native(32), MujocoEngine(STANDARD, 32):
         table = engine.table
         toss(table, seed=5, spread=0.3)
         engine.simulate(1)
@@ -204,7 +241,7 @@ def test_feet_hold_below_the_friction_limit_and_slide_at_it(build):
 @pytest.mark.parametrize("build", ["widest", "avx2"])
 def test_every_lane_gives_what_one_lane_alone_gives(build):
     crowd, alone = native(37, build), native(1, build)
-    scalar = NativeEngine(5, Table(37), ["-DADP_LANES=1"])
+    scalar = NativeEngine(STANDARD, 37, flags=["-DADP_LANES=1"])
     toss(crowd.table, seed=6)
     crowd.table.base_pos[2] = 0.76
     put(crowd.table.base_quat, [[1], [0], [0], [0]])
@@ -231,7 +268,7 @@ def test_a_robot_that_blows_up_is_flagged_and_spares_its_neighbours(
     engine.table.joint_vel[3, 2] = poison
     hold(engine, 1)
     hold(clean, 1)
-    assert engine.table.blown.tolist() == [0, 0, 1, 0, 0]
+    assert engine.table.diverged.tolist() == [0, 0, 1, 0, 0]
     assert engine.table.results.isfinite().all()
     others = [0, 1, 3, 4]
     assert torch.equal(engine.table.results[:, others], clean.table.results[:, others])
@@ -246,7 +283,7 @@ def test_torque_follows_the_motors_envelope(make):
     table.targets[:, knee] = 20
     engine.parameters_changed()
     engine.simulate(1)
-    expected = torque_bounds(VARIANTS[5].motors, speeds[:, None])[1][:, knee]
+    expected = TorqueEnvelope(STANDARD.motors).bounds(speeds[:, None])[:, 1, knee]
     np.testing.assert_allclose(expected[[0, 2, 4, 6]], [131, 111, 63.6, 0], atol=0.1)
     np.testing.assert_allclose(table.torque[knee], expected, atol=0.01)
 
@@ -281,9 +318,9 @@ def test_joints_stop_at_their_limits(make):
     engine, ankle = make(2), 5
     engine.table.base_pos[2] = 20
     targets = POSE.repeat(1, 2)
-    put(targets[ankle], [g1.TARGET_LOWER[ankle], g1.TARGET_UPPER[ankle]])
+    put(targets[ankle], [STANDARD.target_range[0][ankle], STANDARD.target_range[1][ankle]])
     hold(engine, 30, targets)
-    limits = [g1.JOINT_LOWER[ankle], g1.JOINT_UPPER[ankle]]
+    limits = [STANDARD.lower[ankle], STANDARD.upper[ankle]]
     np.testing.assert_allclose(engine.table.joint_pos[ankle], limits, atol=0.05)  # Stops are soft.
 
 
@@ -300,6 +337,27 @@ def test_legs_cannot_cross_and_arms_cannot_enter_the_body(make):
     assert table.self_overlap.min() > 0
     assert table.self_overlap.max() < 0.01
     assert table.joint_pos[16, 1] > -0.3
+
+
+@pytest.mark.parametrize("damage", ["cut", "emptied", "zeroed"])
+def test_a_damaged_library_in_the_cache_is_rebuilt(damage, tmp_path, monkeypatch):
+    """Another process loads it, since a crash would take this one along."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    source = tmp_path / "source" / "answer.cpp"
+    source.parent.mkdir()
+    source.write_text('extern "C" int answer() { return 42; }')
+    script = (
+        "import pathlib, sys; from adp_training.compiler import load_compiled; "
+        "sys.exit(load_compiled(pathlib.Path(sys.argv[1]), {}, []).answer())"
+    )
+    command = [sys.executable, "-c", script, source]
+    assert subprocess.run(command).returncode == 42
+    (library,) = (tmp_path / "adp").iterdir()
+    whole = library.read_bytes()
+    kept = b"" if damage == "emptied" else whole[:2000]
+    library.write_bytes(kept.ljust(len(whole), b"\0") if damage == "zeroed" else kept)
+    assert subprocess.run(command).returncode == 42
+    assert [path.stat().st_size for path in library.parent.iterdir()] == [len(whole)]
 
 
 def test_without_a_compiler_the_error_offers_both_ways_out(monkeypatch):

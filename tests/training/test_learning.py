@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from adp_training.config import TrainConfig
-from adp_training.learning.network import Network
+from adp_training.learning.network import SymmetricMlp
 from adp_training.learning.passes import CompiledPasses, TorchPasses
 from adp_training.learning.ppo import Ppo, advantages, surrogate_gradients
 from adp_training.learning.soap import Soap
-from adp_training.symmetry import SPIN, VECTOR, signs
-from adp_training.task.chance import Chance
+from adp_training.randomness import RandomSource
+from adp_training.schedule import reward_weights
+from adp_training.symmetry import ANGULAR, VECTOR, signs
 from adp_training.trainer import Trainer
 
 
@@ -44,15 +45,15 @@ def test_advantages_are_the_discounted_sums_of_errors():
 
 def test_the_actor_is_still_symmetric_after_learning(references):
     trainer = Trainer(small(), references)
-    actor = trainer.ppo.actor
+    actor, task = trainer.ppo.actor, trainer.task
     first = actor.network.weights.detach().clone()
     for _ in range(3):
         trainer.iterate()
     assert (actor.network.weights - first).abs().max() > 1e-3
-    inputs = torch.randn(20, len(actor.observation.mirror))
+    inputs = torch.randn(20, len(task.input_mirror))
     torch.testing.assert_close(
-        actor.network(reflect(actor.observation.mirror, inputs)),
-        reflect(actor.observation.action_mirror + VECTOR, actor.network(inputs)),
+        actor.network(reflect(task.input_mirror, inputs)),
+        reflect(task.action_mirror + VECTOR, actor.network(inputs)),
     )
 
 
@@ -66,7 +67,9 @@ if platform.machine() == "x86_64":
 def test_passes_give_autograds_outputs_and_gradient(build, count, threads):
     torch.manual_seed(count)
     torch.set_num_threads(threads)
-    network = Network(VECTOR.pair() + SPIN + signs(1, 1), [160, 32], SPIN.pair() + VECTOR, 1.0)
+    network = SymmetricMlp(
+        VECTOR.pair() + ANGULAR + signs(1, 1), [160, 32], ANGULAR.pair() + VECTOR, 1.0
+    )
     network.weights.data += 0.05 * torch.randn_like(network.weights)
     inputs, given = 3 * torch.randn(11, 400), torch.randn(9, count)
     chosen = torch.randperm(400)[:count]
@@ -88,44 +91,62 @@ def test_passes_give_autograds_outputs_and_gradient(build, count, threads):
 def test_the_surrogates_gradients_are_autograds():
     torch.manual_seed(0)
     old = torch.distributions.Normal(torch.randn(500, 4), 0.5)
-    action, gain = old.sample(), torch.randn(500)
+    action, advantage = old.sample(), torch.randn(500)
     mean = (old.mean + 0.1 * torch.randn(500, 4)).requires_grad_()
     log_deviation = (0.5 + 0.03 * torch.randn(4)).log().requires_grad_()
     new = torch.distributions.Normal(mean, log_deviation.exp())
     ratio = (new.log_prob(action) - old.log_prob(action)).sum(1).exp()
-    loss = -torch.minimum(ratio * gain, ratio.clamp(0.8, 1.2) * gain).mean()
+    loss = -torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage).mean()
     expected = torch.autograd.grad(loss, [mean, log_deviation])
-    surprise = -old.log_prob(action).sum(1) - 2 * np.log(2 * np.pi)
+    old_nll = -old.log_prob(action).sum(1) - 2 * np.log(2 * np.pi)
     with torch.no_grad():
         by_mean, by_deviation, divergence = surrogate_gradients(
-            mean.T, log_deviation, action.T, surprise, gain, 0.2
+            mean.T, log_deviation, action.T, old_nll, advantage, 0.2
         )
     torch.testing.assert_close([by_mean.T, by_deviation], list(expected))
     exact = torch.distributions.kl_divergence(old, new).sum(1).mean().item()
     assert divergence == pytest.approx(exact, rel=0.25)
 
 
-@pytest.mark.parametrize("compiler", [True, False])
-def test_ppo_learns_what_is_rewarded(compiler, monkeypatch):
+class Bandit:
+    """An environment with no robot in it. Two of its four actions should be 0.7."""
+
+    input_mirror = privileged_mirror = estimate_mirror = VECTOR
+    action_mirror = signs(1, 1).pair()
+    inputs = privileged = estimate = torch.zeros(3, 128)
+
+    def step(self, action):
+        return -(action[[0, 2]] - 0.7).square().sum(0), torch.ones(128)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "settings", "passes", "bases"),
+    [
+        (True, {}, CompiledPasses, 3),
+        (False, {}, TorchPasses, 3),
+        (True, {"passes": "autograd", "optimiser": "adam"}, TorchPasses, 0),
+    ],
+)
+def test_ppo_learns_what_is_rewarded(compiler, settings, passes, bases, monkeypatch):
     if not compiler:
         monkeypatch.setenv("CXX", "none")
     torch.manual_seed(0)
-    ppo = Ppo(small(128), VECTOR, Chance(0, 128))
-    inputs, knees = torch.zeros(len(ppo.actor.observation.mirror), 128), [3, 9]
-    ppo.rollout.fell.fill_(1)
+    config, random = small(128), RandomSource(torch.Generator().manual_seed(0), 128)
+    ppo = Ppo(config.ppo.model_copy(update=settings), config.actor, Bandit(), random)
+    assert (type(ppo._actor_passes), len(ppo.actor_soap.bases)) == (passes, bases)
     for _ in range(40):
-        for step in range(6):
-            action = ppo.act(step, inputs, inputs[:3])
-            ppo.rollout.reward[step] = -(action[knees] - 0.7).square().sum(0)
+        ppo.collect()
         ppo.update()
-    np.testing.assert_allclose(ppo.actor.network(inputs.T).detach()[0, knees], 0.7, atol=0.1)
+    np.testing.assert_allclose(
+        ppo.actor.network(Bandit.inputs.T).detach()[0, [0, 2]], 0.7, atol=0.1
+    )
 
 
 @pytest.mark.parametrize("rotated", [False, True])
 def test_soap_is_torchs_adam_in_the_eigenbases_of_the_gradients(rotated):
     torch.manual_seed(0)
-    network = Network(signs(*[1] * 4).pair(), [], signs(*[1] * 16).pair(), 1.0)
-    soap, rows, columns = Soap(network), torch.eye(4), torch.eye(16)
+    network = SymmetricMlp(signs(*[1] * 4).pair(), [], signs(*[1] * 16).pair(), 1.0)
+    soap, rows, columns = Soap(network, rotated), torch.eye(4), torch.eye(16)
     gradients = 0.01 * torch.randn(20, 2, 4, 4) @ torch.randn(20, 2, 4, 16)
     if rotated:
         for gradient in gradients:
@@ -144,6 +165,15 @@ def test_soap_is_torchs_adam_in_the_eigenbases_of_the_gradients(rotated):
     torch.testing.assert_close(matrices, rows @ twin @ columns.mT, atol=1e-4, rtol=0)
 
 
+def test_the_recipe_changes_the_ramps_or_leaves_them_out():
+    first = reward_weights(small(task={"first_shares": {"alive": 0.2}}), 0)
+    assert [first[name] for name in ("alive", "stride", "slip")] == pytest.approx(
+        [0.1, 1.19, -0.015]
+    )
+    flat = small(task={"ramping": False})
+    assert reward_weights(flat, 0) == flat.rewards.model_dump()
+
+
 def test_weights_go_from_the_first_to_the_usual_to_a_stages():
     config = small(
         steps=96 * 10, ramp=96 * 3, stages=[{"steps": (96 * 6, 96 * 8), "rewards": {"alive": 2}}]
@@ -151,7 +181,7 @@ def test_weights_go_from_the_first_to_the_usual_to_a_stages():
     trainer, alive = Trainer(config, None), []
     for _ in range(10):
         trainer.iterate()
-        fell = trainer.ppo.rollout.fell.mean().item()
+        fell = trainer.ppo.done.mean().item()
         alive.append(trainer.report()["reward/alive"] / (1 - fell))
     np.testing.assert_allclose(
         [alive[0], *alive[3:]], [0.2, 0.5, 0.5, 0.5, 0.5, 1.25, 2, 2], rtol=1e-5

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 import torch
 
+from adp_core.g1 import STANDARD
 from adp_training import features, priors
 from adp_training.config import PriorSettings, TrainConfig
 from adp_training.features import DYNAMICS, KINEMATICS, Features
 from adp_training.priors import prior_class
 from adp_training.priors.adp import prior_reward
+from adp_training.randomness import RandomSource
 from adp_training.references.windows import ReferenceWindows
 from adp_training.snapshot import Snapshot
-from adp_training.task.chance import Chance
 from adp_training.trainer import Trainer
 
 NOBODY = torch.zeros(64, dtype=torch.bool)
@@ -22,7 +23,9 @@ NOBODY = torch.zeros(64, dtype=torch.bool)
 def make(references, count=64, **settings):
     torch.manual_seed(0)
     settings = PriorSettings(**settings)
-    return prior_class(settings.kind)(settings, references, Chance(0, count))
+    return prior_class(settings.kind)(
+        settings, references, RandomSource(torch.Generator().manual_seed(0), count)
+    )
 
 
 def walking(references, step):
@@ -31,7 +34,7 @@ def walking(references, step):
     clips = rng.integers(len(references.lengths), size=64)
     starts = (np.cumsum(references.lengths) - references.lengths)[clips]
     phases = (rng.integers(100, size=64) + step) % references.lengths[clips]
-    return Snapshot.from_rows(torch.tensor(references.frames[starts + phases]).T)
+    return Snapshot.from_rows(STANDARD, torch.tensor(references.frames[starts + phases]).T)
 
 
 def spoiled(snapshot, field):
@@ -98,7 +101,7 @@ def test_features_ignore_where_the_robot_is_and_which_way_it_faces(references, n
 def test_windows_come_from_the_nearest_commands_clip_and_distances_are_the_least(references):
     windows = ReferenceWindows(references, Features(DYNAMICS), 3)
     asked = torch.tensor([[0.39, 0.01, 0.0]]).expand(2000, 3)
-    clip = windows.draw(asked, Chance(0, 1)).unique(dim=0)
+    clip = windows.draw(asked, RandomSource(torch.Generator().manual_seed(0), 1)).unique(dim=0)
     np.testing.assert_allclose(clip[:, 16:19] * 0.7, [[0.4, 0, 0]] * len(clip), atol=1e-6)
     assert len(clip) in references.lengths
     others = torch.randn(10, 66, generator=torch.Generator().manual_seed(0))
@@ -113,10 +116,10 @@ def test_the_constant_adds_its_weight_to_every_step_that_is_survived(references)
         config = TrainConfig(environments=16, ppo={"rollout": 80}, prior=prior)
         trainer = Trainer(config, references)
         trainer.iterate()
-        rollouts.append(trainer.ppo.rollout)
+        rollouts.append(trainer.ppo)
     plain, paid = rollouts
-    assert plain.fell.any()
-    torch.testing.assert_close(paid.reward - plain.reward, 0.6 * (1 - plain.fell))
+    assert plain.done.any()
+    torch.testing.assert_close(paid.reward - plain.reward, 0.6 * (1 - plain.done))
 
 
 def test_the_manuals_new_feature_and_new_prior_each_take_one_file(
@@ -129,7 +132,8 @@ def test_the_manuals_new_feature_and_new_prior_each_take_one_file(
         (tmp_path / name / f"{name}.py").write_text(code.partition("```")[0])
         monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path / name)])
         monkeypatch.delitem(sys.modules, f"{package.__name__}.{name}", raising=False)
-    features.feature_names.cache_clear()
+    monkeypatch.setattr(features, "FEATURES", dict(features.FEATURES))
+    features.import_features()
     config = TrainConfig(
         environments=16,
         prior={"features": ["momentum", "pelvis_height"], "batch": 16},
@@ -137,5 +141,5 @@ def test_the_manuals_new_feature_and_new_prior_each_take_one_file(
     )
     trainer = Trainer(config, references)
     trainer.iterate()
-    assert trainer.priors["prior"].windows.shape == (16, 8 * 4)
+    assert trainer.task.priors["prior"].windows.shape == (16, 8 * 4)
     assert 0.1 < trainer.report()["second_prior/reward"] < 1

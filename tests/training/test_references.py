@@ -6,22 +6,24 @@ import pinocchio as pin
 import pytest
 import torch
 
-from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
+from adp_core.g1 import STANDARD, build_of
 from adp_sim.model import SOLE_GEOMS
-from adp_training.config import Commands, TrainConfig
+from adp_training.config import TrainConfig
 from adp_training.engines.base import training_spec
 from adp_training.features import DYNAMICS, Features
 from adp_training.references import store
 from adp_training.references.body import standing_body
-from adp_training.references.generate import command_grid, stride_snapshot
+from adp_training.references.generate import command_grid, generate_references, stride_snapshot
 from adp_training.references.legs import LIFT, Legs
 from adp_training.references.store import ReferenceSet
 from adp_training.references.stride import FRICTION, StrideSolver, gait_for
+from adp_training.snapshot import Snapshot
+from adp_training.task.settings import Commands
 from adp_training.trainer import Trainer
 
-BODY = standing_body()
+BODY = standing_body(STANDARD)
 DT = CONTROL_PERIOD
 MOTIONS = {
     "standing": (0, 0, 0),
@@ -45,14 +47,22 @@ def unscaled(snapshot):
     return (features(snapshot) * features.scales).numpy()
 
 
-def test_the_rigid_body_is_mujocos_robot():
-    model = training_spec(5).compile()
+@pytest.mark.parametrize("build", [STANDARD, build_of(4), build_of(6), build_of(18, "dex3")])
+def test_the_rigid_body_is_mujocos_robot(build):
+    model, body = training_spec(build).compile(), standing_body(build)
     data = mujoco.MjData(model)
-    data.qpos[7:], data.qvel[3:6] = g1.DEFAULT_POSE, [0.3, -0.5, 0.7]
+    data.qpos[7:], data.qvel[3:6] = build.pose, [0.3, -0.5, 0.7]
     mujoco.mj_forward(model, data)
     mujoco.mj_subtreeVel(model, data)
-    assert BODY.mass == pytest.approx(model.body_mass.sum())
-    np.testing.assert_allclose(BODY.inertia @ data.qvel[3:6], data.subtree_angmom[1], atol=1e-5)
+    assert body.mass == pytest.approx(model.body_mass.sum())
+    np.testing.assert_allclose(body.inertia @ data.qvel[3:6], data.subtree_angmom[1], atol=1e-5)
+
+
+def test_a_set_has_every_slot_for_a_build_that_lacks_some():
+    build = build_of(4)
+    found = generate_references(Commands(forward=(0, 0), left=0, yaw=0), build)
+    angles = Snapshot.from_rows(build, torch.tensor(found.frames).T).joint_pos
+    np.testing.assert_allclose(angles[12:, 0], build.to_slots(build.pose)[12:], atol=1e-6)
 
 
 def test_forces_accelerate_the_centre_of_mass(stride):
@@ -80,7 +90,9 @@ def test_forces_stay_in_the_friction_cones_and_under_the_soles(stride):
 
 
 def test_a_stride_follows_its_command_and_has_the_right_contacts(stride):
-    features = unscaled(stride_snapshot(stride, Legs(BODY).follow(stride), BODY.mass))
+    features = unscaled(
+        stride_snapshot(STANDARD, stride, Legs(STANDARD, BODY).follow(stride), BODY.mass)
+    )
     assert len(features) == 22
     np.testing.assert_allclose(features[-3:].mean(1), 0, atol=0.01)
     feet_down = features[14:16].sum(0)
@@ -90,10 +102,10 @@ def test_a_stride_follows_its_command_and_has_the_right_contacts(stride):
 
 
 def test_mujoco_finds_the_posed_robot_on_the_strides_centre_of_mass_and_footholds(stride):
-    poses, model = Legs(BODY).follow(stride), training_spec(5).compile()
+    poses, model = Legs(STANDARD, BODY).follow(stride), training_spec(STANDARD).compile()
     data, soles, centres = mujoco.MjData(model), [], []
     spheres = np.array([[model.geom(name).id for name in foot] for foot in SOLE_GEOMS])
-    for pose in np.concatenate([poses.base_pos, poses.base_quat, poses.joint_pos]).T:
+    for pose in np.concatenate([poses["base_pos"], poses["base_quat"], poses["joint_pos"]]).T:
         data.qpos[:] = pose
         mujoco.mj_forward(model, data)
         soles.append(data.geom_xpos[spheres].mean(1) - [0, 0, model.geom_size[spheres[0, 0], 0]])
@@ -107,8 +119,8 @@ def test_mujoco_finds_the_posed_robot_on_the_strides_centre_of_mass_and_foothold
         assert reach.max() < np.hypot(*BODY.half_sole) + 0.002
         assert np.abs(np.diff(soles[side]))[:, loaded[side]].max() < 0.001
         assert soles[side, 2].max() == pytest.approx(LIFT * stride.command.any(), abs=0.003)
-    angles = poses.joint_pos.T
-    assert (angles > g1.JOINT_LOWER).all() and (angles < g1.JOINT_UPPER).all()
+    angles = poses["joint_pos"].T
+    assert (angles > STANDARD.lower).all() and (angles < STANDARD.upper).all()
     np.testing.assert_allclose(angles[0], angles[-1], atol=0.03)
     assert np.abs(np.diff(angles, axis=0)).max() / DT < 20
 
@@ -131,19 +143,19 @@ def test_a_rollouts_features_hold_pinocchios_momentum_in_the_heading_frame(engin
     table.base_quat.copy_(
         torch.tensor(np.array([pin.Quaternion(t).coeffs() for t in turns])).T.roll(1, 0)
     )
-    for field in table.joint_vel, table.base_spin, table.base_vel:
+    for field in table.joint_vel, table.base_ang_vel, table.base_vel:
         field.copy_(torch.tensor(rng.normal(size=field.shape)))
     before = table.results.clone()
     task.engine.simulate(1)
     table.results[:71] = before[:71]  # Outputs describe the state before the step.
     task.motion.observe(torch.zeros(3, 12), torch.zeros(23, 12), table.momentum)
 
-    model = pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
+    model = pin.buildModelFromUrdf(str(STANDARD.urdf_file), pin.JointModelFreeFlyer())
     data = model.createData()
     for i, turn in enumerate(turns):
         q = np.r_[0, 0, 0, pin.Quaternion(turn).coeffs(), table.joint_pos[:, i]]
         v = np.r_[
-            turn.T @ table.base_vel[:, i].numpy(), table.base_spin[:, i], table.joint_vel[:, i]
+            turn.T @ table.base_vel[:, i].numpy(), table.base_ang_vel[:, i], table.joint_vel[:, i]
         ]
         momentum = pin.computeCentroidalMomentum(model, data, q, v)
         unturn = pin.rpy.rpyToMatrix(0, 0, angles[i, 2]).T
@@ -153,7 +165,7 @@ def test_a_rollouts_features_hold_pinocchios_momentum_in_the_heading_frame(engin
 
 def test_a_set_survives_its_file(references, tmp_path):
     references.save(tmp_path / "my references")
-    loaded = ReferenceSet.load(tmp_path / "my references")
+    loaded = ReferenceSet.load(tmp_path / "my references", STANDARD)
     np.testing.assert_array_equal(loaded.frames, references.frames)
     np.testing.assert_array_equal(loaded.lengths, references.lengths)
 
@@ -165,12 +177,12 @@ def test_bad_sets_are_refused_by_cause(references, tmp_path, monkeypatch):
         references.check_covers(Commands().ranges, path)
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(AdpError, match=r"references\.npz is not a usable"):
-        ReferenceSet.load(path)
-    ReferenceSet(references.lengths, references.frames * np.nan).save(path)
+        ReferenceSet.load(path, STANDARD)
+    ReferenceSet(STANDARD, references.lengths, references.frames * np.nan).save(path)
     with pytest.raises(AdpError, match="non-finite"):
-        ReferenceSet.load(path)
+        ReferenceSet.load(path, STANDARD)
     with monkeypatch.context() as patch:
         patch.setattr(store, "FORMAT_VERSION", 3)
         references.save(path)
     with pytest.raises(AdpError, match="format is 3, not 2"):
-        ReferenceSet.load(path)
+        ReferenceSet.load(path, STANDARD)

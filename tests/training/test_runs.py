@@ -1,7 +1,10 @@
 """Whole runs through the command line: reference, train, resume, export."""
 
 import json
+import lzma
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,12 +17,15 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from adp_cli.main import main
-from adp_core import g1
+from adp_core.g1 import STANDARD
 from adp_core.policy import Policy
 from adp_core.settings import load_settings
 from adp_training.checkpoint import FILE_NAME, Checkpoint
 from adp_training.config import TrainConfig
-from adp_training.publish import actor_of
+from adp_training.features import FEATURES
+from adp_training.publish import PolicyModule
+from adp_training.references.store import ReferenceSet
+from adp_training.task import rewards
 from adp_training.trainer import Trainer
 from adp_training.transfer import native_success
 
@@ -56,14 +62,14 @@ def test_a_tiny_run_goes_from_reference_to_export(run):
 
 
 def test_onnx_matches_torch_and_ignores_yaw_and_the_quaternions_sign(run):
-    policy, actor = Policy.load(run / "policy.onnx"), actor_of(Checkpoint.load(run))
+    policy, actor = Policy.load(run / "policy.onnx"), PolicyModule(Checkpoint.load(run))
     rng, memory = np.random.default_rng(0), policy.initial_memory()
 
     def quaternion(roll, pitch, yaw):
         return np.roll(pin.Quaternion(pin.rpy.rpyToMatrix(roll, pitch, yaw)).coeffs(), 1)
 
     for _ in range(50):
-        tilt, pose = rng.uniform(-0.6, 0.6, 2), g1.DEFAULT_POSE + rng.normal(0, 0.3, 29)
+        tilt, pose = rng.uniform(-0.6, 0.6, 2), STANDARD.pose + rng.normal(0, 0.3, 29)
         rest = rng.normal(size=3), pose, rng.normal(0, 4, 29), rng.uniform(-1, 1, 3), memory
         target, memory = policy.step(quaternion(*tilt, 0), *rest)
         inputs = [
@@ -75,29 +81,119 @@ def test_onnx_matches_torch_and_ignores_yaw_and_the_quaternions_sign(run):
         np.testing.assert_allclose(policy.step(turned, *rest)[0], target, atol=1e-5)
 
 
-def test_the_policy_file_sends_the_targets_that_training_sent(run):
-    checkpoint = Checkpoint.load(run)
-    exact = {
-        "sensor_noise": (0, 0),
-        "attitude_bias": 0,
-        "gyro_bias": 0,
-        "encoder_offset": 0,
-        "slope": 0,
-    }
-    trainer = Trainer(TrainConfig(environments=12, robots=exact), None)
-    task, actor, policy = trainer.task, actor_of(checkpoint), Policy.load(run / "policy.onnx")
+def assert_sends_the_targets_of_training(folder):
+    checkpoint, policy = Checkpoint.load(folder), Policy.load(folder / "policy.onnx")
+    exact = dict.fromkeys(["attitude_bias", "gyro_bias", "encoder_offset", "slope"], 0)
+    robots = checkpoint.config.robots.model_copy(update=exact | {"sensor_noise": (0, 0)})
+    trainer = Trainer(checkpoint.config.model_copy(update={"robots": robots}), None)
+    trainer.ppo.load_state_dict(checkpoint.state["ppo"]["weights"])
+    task, actor, slots = trainer.task, trainer.ppo.actor, robots.build.to_slots
     table, memory = task.engine.table, policy.initial_memory()
     for _ in range(15):
-        sensed = (
-            table.base_quat,
-            table.base_spin,
-            table.joint_pos,
-            table.joint_vel,
-            task.commands.command,
+        sensed = table.base_quat, table.base_ang_vel, table.joint_pos, table.joint_vel
+        quaternion, gyro, angles, speeds = (field[:, 0].numpy() for field in sensed)
+        command = task.commands.command[:, 0].numpy()
+        target, memory = policy.step(
+            quaternion, gyro, slots(angles), slots(speeds), command, memory
         )
-        target, memory = policy.step(*(field[:, 0].numpy() for field in sensed), memory)
         task.step(actor.network(task.inputs.T).detach().T[: actor.size])
-        np.testing.assert_allclose(table.targets[0, :, 0], target, atol=1e-5)
+        np.testing.assert_allclose(slots(table.targets[0, :, 0]), target, atol=1e-5)
+    return policy
+
+
+def test_the_policy_file_sends_the_targets_that_training_sent(run):
+    assert_sends_the_targets_of_training(run)
+
+
+@pytest.mark.parametrize(
+    ("variants", "hands", "absent"),
+    [([4, 10], "rubber", [13, 14, 20, 21, 27, 28]), ([18, 5], "dex3", [])],
+)
+def test_other_builds_train_and_export(tmp_path, variants, hands, absent):
+    robots = f"robots.variants={variants}", f"robots.hands={hands}", "second_prior.kind=amp"
+    assert train(tmp_path, "steps=128", *robots) == main(["export", str(tmp_path)]) == 0
+    policy = assert_sends_the_targets_of_training(tmp_path)
+    assert list(policy.variants) == variants
+    assert np.flatnonzero(policy.stiffness == 0).tolist() == absent
+
+
+def test_the_manuals_new_observation_and_new_reward_reach_the_policy_file(tmp_path, pytestconfig):
+    """Each of the page's examples is added, as the page says, to a copy of the package."""
+    root, package = pytestconfig.rootpath, tmp_path / "adp_training"
+    shutil.copytree(root / "training" / "adp_training", package)
+    page = (root / "docs" / "training.md").read_text().partition("## Adding an observation")[2]
+    for name, code in re.findall(r"```python\n# adp_training/(\S+\.py)\n(.*?)```", page, re.S):
+        (package / name).write_text((package / name).read_text() + "\n\n" + code)
+    (weight,) = re.findall(r"`(\w+: Number = .*?)`", page)
+    config, last = package / "config.py", "    feet_close: Number"
+    config.write_text(config.read_text().replace(last, f"    {weight}\n{last}"))
+    (tmp_path / "recipe.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+    script = (
+        "import sys; from adp_cli.main import main; "
+        "sys.exit(main(['train', '--config', 'recipe.yaml', *sys.argv[1:]]) or main(['export']))"
+    )
+    words = *TINY, "steps=128", "prior.kind=none"
+    subprocess.run([sys.executable, "-c", script, *words], cwd=tmp_path, check=True)
+
+    run = tmp_path / "runs" / "default"
+    assert EventAccumulator(str(run)).Reload().Scalars("reward/arm_speed")[-1].value < 0
+    policy = Policy.load(run / "policy.onnx")
+    assert policy.provenance["config"]["task"]["actor_observations"]["wrist_roll"]
+
+    def targets(wrist):
+        angles = STANDARD.pose.copy()
+        angles[STANDARD.joints_of("wrist_roll")] = wrist
+        sensed = np.eye(4)[0], np.zeros(3), angles, np.zeros(29), np.zeros(3)
+        return policy.step(*sensed, policy.initial_memory())[0]
+
+    assert np.abs(targets(1.0) - targets(0.0)).max() > 1e-3
+
+
+@pytest.mark.parametrize("waist", ["free", "locked"])
+def test_a_stored_checkpoint_exports_the_same_policy_and_resumes(waist, tmp_path, pytestconfig):
+    samples = pytestconfig.rootpath / "tests" / "samples"
+    packed = (samples / f"checkpoint_{waist}_waist.pt.xz").read_bytes()
+    (tmp_path / FILE_NAME).write_bytes(lzma.decompress(packed))
+    shutil.copy(samples / "references.npz", tmp_path)
+    assert main(["export", str(tmp_path)]) == 0
+    policy = Policy.load(tmp_path / "policy.onnx")
+    sensed = [1, 0.1, 0.05, 0], [0.2] * 3, np.linspace(-0.3, 0.3, 29), np.linspace(2, -2, 29)
+    memory = policy.initial_memory()
+    for _ in range(3):
+        target, memory = policy.step(*map(np.array, sensed), np.array([0.2, 0, 0]), memory)
+    expected = json.loads((samples / "checkpoint_targets.json").read_text())[waist]
+    np.testing.assert_allclose(target, expected, atol=1e-5)
+
+    stored = Checkpoint.load(tmp_path)
+    references = ReferenceSet.load(tmp_path / "references.npz", stored.config.robots.build)
+    assert references.frames.shape == (72, 95)
+    trainer = Trainer(stored.config, references)
+    trainer.restore(stored.state)
+    torch.testing.assert_close(trainer.state(), stored.state, rtol=0, atol=0)
+    (tmp_path / "recipe.yaml").write_text(stored.config.as_yaml())
+    assert train(tmp_path, "--config", str(tmp_path / "recipe.yaml"), "steps=192") == 0
+    assert Checkpoint.load(tmp_path).state["steps"] == 192
+
+
+@pytest.mark.parametrize("learner", ["ppo", "prior"])
+def test_a_run_that_diverges_says_so_and_saves_nothing(tmp_path, capsys, monkeypatch, learner):
+    if learner == "ppo":
+        monkeypatch.setattr(rewards, "alive", lambda m: m.calm * np.nan)
+    else:
+        monkeypatch.setitem(FEATURES, "command", (lambda s: s.command * np.nan, [1.0] * 3))
+    assert train(tmp_path, "steps=64") == 2
+    assert f"diverged: the weights of `{learner}`" in capsys.readouterr().err
+    assert not (tmp_path / FILE_NAME).exists()
+
+
+def test_references_never_replace_another_file(tmp_path, capsys):
+    path = tmp_path / "references.npz"
+    np.savez(path, mine=[1])
+    before, command = path.read_bytes(), ["reference", "-o", str(path), *TINY]
+    assert main(command) == train(tmp_path) == 2
+    assert "is not a reference set" in capsys.readouterr().err
+    assert path.read_bytes() == before
+    assert main([*command, "--force"]) == main(command) == 0
 
 
 @pytest.mark.parametrize(
@@ -173,8 +269,14 @@ def test_bad_checkpoints_are_refused_and_run_no_code(run, tmp_path, capsys):
     ("setting", "message"),
     [
         ("ppo.epoch=3", "Did you mean 'epochs'"),
-        ("robots.variants=[5,6]", "locked and free"),
-        ("robots.variants=[4]", "(mode_machine) 4 is not supported"),
+        ("robots.variants=[5,6]", "5 and 6 have different joints"),
+        ("robots.variants=[3]", "(mode_machine) 3 is none of"),
+        ("robots={variants: [4], hands: dex3}", "need the seven-joint arm"),
+        ("ppo.learning_rate=1e6", "less than or equal to 1"),
+        ("rewards.alive=1e300", "less than or equal to"),
+        ("task.actor_observations.giro=true", "none of gyro, projected_gravity,"),
+        ("task.terminations.fall=1", "none of tilt, height, contact"),
+        ("task.gates.postur=0", "none of alive, fall,"),
         ("robots.floor_friction=[1,0.5]", "lower bound comes first"),
         ("robots.delay=[0,0.1]", "0.04 s at most"),
         ("ppo.minibatches=7", "must divide"),
@@ -201,15 +303,32 @@ def test_the_printed_config_reads_back_and_the_shipped_policy_came_from_it(tmp_p
 
 def test_conditions_widen_the_randomisation(tmp_path, capsys):
     path = tmp_path / "lab.yaml"
-    path.write_text("variant: 12\ndelay: 0.04\njoint_strength: {left_knee_joint: 0.5}")
+    path.write_text("variant: 18\ndelay: 0.04\njoint_strength: {left_knee_joint: 0.5}")
     assert train(tmp_path, "--conditions", str(path), "steps=64", "prior.kind=none") == 0
     config = Checkpoint.load(tmp_path).config
-    assert (config.robots.variants, config.robots.delay) == ((12,), (0, 0.04))
+    assert (config.robots.variants, config.robots.delay) == ((5, 11, 13, 15, 18), (0, 0.04))
     knees = Trainer(config, None).task.engine.table.driving_torque[[3, 9]]
     assert 0.5 <= (knees[0] / knees[1]).min() < 0.7
     path.write_text("delay: 0.06")
     assert train(tmp_path, "--conditions", str(path)) == 2
     assert "cannot cover these conditions: delay can be 0.04 s" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("conditions", "status", "text"),
+    [
+        ("variant: 6", 2, "5 and 6 have different joints"),
+        ("hands: dex3", 2, "robots.hands=dex3"),
+        ("joint_strength: {left_knee_joint: 0.9}", 0, "left_knee_joint: 0.6"),
+        ("joint_strength: {left_knee_joint: 0.4}", 0, "left_knee_joint: 0.4"),
+        ("joint_strength: {left_knee_joint: 1.2}", 2, "cannot span 0.6 to 1.2"),
+    ],
+)
+def test_conditions_never_narrow_a_range(tmp_path, capsys, conditions, status, text):
+    (tmp_path / "lab.yaml").write_text(conditions)
+    words = "--conditions", str(tmp_path / "lab.yaml"), "--print-config"
+    assert train(tmp_path, "robots.joint_strength.left_knee_joint=0.6", *words) == status
+    assert text in "".join(capsys.readouterr())
 
 
 def test_speed_compares_both_engines_on_walking_robots(capsys):

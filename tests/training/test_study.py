@@ -15,6 +15,7 @@ from adp_cli.main import main
 from adp_core.errors import AdpError
 from adp_core.policy import Policy
 from adp_core.settings import CONFIG_DIR, load_settings
+from adp_sim.conditions import NOMINAL
 from adp_training.study import probe
 from adp_training.study.executors import run_locally
 from adp_training.study.job import limit_from
@@ -72,6 +73,11 @@ def test_first_seeds_come_first_and_only_what_changed_is_run_again(grid):
     assert pretend(grid) == []
     assert {run["steps"] for run in Ledger(ledger.path).runs} == {256}
     assert len(pretend(grid, "judging.trials=2")) == 4
+
+
+def test_every_setting_of_the_task_the_robot_and_the_learner_counts_in_a_key(grid):
+    changes = "threads=1 task.gating=false robots.hands=dex3 ppo.optimiser=adam ppo.passes=autograd"
+    assert len({jobs_of(grid, f"base.{change}")[0].key for change in changes.split()}) == 5
 
 
 def test_other_references_under_the_same_name_are_another_config(grid, tmp_path):
@@ -164,7 +170,7 @@ def test_sensitivity_of_a_known_response():
 
 
 def test_a_probe_records_a_push_whose_forces_explain_the_change_of_momentum():
-    seen = probe.record(Policy.load(), Judging(push=2), 90.0, 0)
+    seen = probe.record(Policy.load(), NOMINAL, Judging(push=2), 90.0, 0)
     change = seen.com_vel.diff() / 0.02 / 9.81
     change[2] += 1
     unexplained = (change - seen.foot_load.sum(0)[:, 1:]).norm(dim=0)

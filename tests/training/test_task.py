@@ -4,15 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
+from adp_core.errors import AdpError
+from adp_core.g1 import STANDARD
 from adp_training import symmetry
-from adp_training.config import Pushes, Rewards, TrainConfig
-from adp_training.engines.table import Table
+from adp_training.config import Rewards, TrainConfig
+from adp_training.engines.table import StateTable
 from adp_training.features import DYNAMICS, KINEMATICS, Features
+from adp_training.priors._base import Base
+from adp_training.randomness import RandomSource
 from adp_training.task import rewards
-from adp_training.task.chance import Chance
-from adp_training.task.pushes import SECTORS, PushCurriculum
+from adp_training.task.disturbances import SECTORS, PushCurriculum
+from adp_training.task.observations import ACTOR, ObservationTerm
+from adp_training.task.settings import Pushes
 from adp_training.trainer import Trainer
 
 PLAIN = dict.fromkeys(
@@ -28,7 +32,7 @@ def task_of(count=12, **settings):
 
 
 def reflect(mirror, values):
-    return values[list(mirror.index)] * torch.tensor(mirror.sign)[:, None]
+    return values[list(mirror.index)] * torch.tensor(mirror.sign).float()[:, None]
 
 
 def test_every_weight_has_a_term_and_every_term_a_weight():
@@ -41,23 +45,23 @@ def test_every_weight_has_a_term_and_every_term_a_weight():
 def test_a_mirrored_robot_sees_and_earns_the_mirrored_thing():
     """The physics knows nothing of the declared mirrors, so this checks each of their signs."""
     task, generator = task_of(robots=PLAIN), torch.Generator().manual_seed(0)
-    table, observation, every = task.engine.table, task.observation, list(range(g1.NUM_JOINTS))
+    table, every = task.engine.table, symmetry.Mirror(*map(tuple, STANDARD.mirror))
     table.base_pos[2] += 0.03
     table.joint_vel.normal_(generator=generator)
-    table.base_spin.normal_(generator=generator)
+    table.base_ang_vel.normal_(generator=generator)
     task.pushes.time_left.fill_(1.5)
     task.inputs.normal_(generator=generator)
     action = torch.randn(23, 12, generator=generator)
     for mirror, field in [
         (symmetry.VECTOR, table.base_pos),
-        (symmetry.SCALAR + symmetry.SPIN, table.base_quat),
+        (symmetry.SCALAR + symmetry.ANGULAR, table.base_quat),
         (symmetry.VECTOR, table.base_vel),
-        (symmetry.SPIN, table.base_spin),
-        (symmetry.joints(every), table.joint_pos),
-        (symmetry.joints(every), table.joint_vel),
+        (symmetry.ANGULAR, table.base_ang_vel),
+        (every, table.joint_pos),
+        (every, table.joint_vel),
         (symmetry.COMMAND, task.commands.command),
-        (observation.mirror, task.inputs),
-        (observation.action_mirror, action),
+        (task.input_mirror, task.inputs),
+        (task.action_mirror, action),
     ]:
         field[:, 6:] = reflect(mirror, field[:, :6])
     table.sole_impulse.zero_()
@@ -65,10 +69,10 @@ def test_a_mirrored_robot_sees_and_earns_the_mirrored_thing():
         reward, _ = task.step(action)
 
     # The vendor's robot is symmetric only to within a few millimetres and grams.
-    handedness = len(observation.mirror) - observation.memory_size - 1
+    handedness = len(task.input_mirror) - task.interface.memory_size - 1
     task.inputs[handedness] = 0
     for mirror, values in (
-        (observation.mirror, task.inputs),
+        (task.input_mirror, task.inputs),
         (task.privileged_mirror, task.privileged),
     ):
         error = (reflect(mirror, values[:, :6]) - values[:, 6:]).abs().median(dim=1).values
@@ -79,27 +83,81 @@ def test_a_mirrored_robot_sees_and_earns_the_mirrored_thing():
 def test_targets_stay_within_the_controllers_bounds_and_wrists_are_held():
     task = task_of()
     for action in -1e3, 1e3:
-        targets = task.observation.act(task.inputs, torch.full((23, 12), action))[0][:, 0].numpy()
-        expected = (g1.TARGET_LOWER if action < 0 else g1.TARGET_UPPER).copy()
-        expected[g1.joints_of("wrist")] = 0
+        targets = task.interface.act(task.inputs, torch.full((23, 12), action))[0][:, 0].numpy()
+        expected = (STANDARD.target_range[0] if action < 0 else STANDARD.target_range[1]).copy()
+        expected[STANDARD.joints_of("wrist")] = 0
         np.testing.assert_allclose(targets, expected, atol=1e-5)
 
 
-def test_a_locked_waist_is_neither_driven_nor_moved():
-    task = task_of(robots={"variants": [6, 12], "gear_friction": (1, 1)})
-    assert len(task.observation.active) == 21
-    for _ in range(15):
-        task.step(torch.randn(21, 12, generator=torch.Generator().manual_seed(1)))
-        assert task.engine.table.joint_pos[13:15].abs().max() < 0.04
+@pytest.mark.parametrize(("variants", "joints", "actions"), [([6, 12], 27, 21), ([4, 10], 23, 21)])
+def test_a_build_is_simulated_and_driven_with_its_own_joints(variants, joints, actions):
+    task = task_of(robots={"variants": variants})
+    assert (len(task.engine.table.joint_pos), len(task.action_mirror)) == (joints, actions)
+    assert task.step(torch.ones(actions, 12))[0].isfinite().all()
+
+
+def test_the_heavy_build_keeps_its_own_masses_and_inertias_in_a_mixed_run():
+    table = task_of(40, robots=PLAIN | {"variants": [5, 18]}).engine.table
+    heavy, knee = table.mass.sum(0) > 36, 4
+    assert 5 < heavy.sum() < 35
+    torch.testing.assert_close(table.inertia_scale[knee], table.mass[knee] / table.mass[knee].min())
+    assert table.inertia_scale[knee, heavy].min() > 1.1
+
+
+@pytest.mark.parametrize(
+    ("task", "share"),
+    [({}, 1.0), ({"gates": {"posture": 0.25}}, 0.25), ({"gating": False}, 0.0)],
+)
+def test_a_recovery_is_spared_the_gated_share_of_a_term(task, share):
+    only = dict.fromkeys(Rewards.model_fields, 0) | {"posture": -1}
+    task = task_of(rewards=only, task=task | {"ramping": False})
+    task.engine.table.base_vel[1] = 2
+    reward, _ = task.step(torch.zeros(23, 12))
+    calm = (-task.motion.error_squared).exp()
+    assert calm.max() < 0.5
+    torch.testing.assert_close(reward, -rewards.posture(task.motion) * (1 - share + share * calm))
+
+
+@pytest.mark.parametrize(("terminations", "ends"), [({}, False), ({"height": 0.9}, True)])
+@pytest.mark.parametrize("tilt", [0.78, 0])
+def test_the_recipe_sets_terminations_or_leaves_them_out(terminations, ends, tilt):
+    task = task_of(task={"terminations": terminations | {"tilt": tilt}})
+    table = task.engine.table
+    table.base_pos[2, 0], table.base_quat[:, 0] = 2, torch.tensor([0.8, 0.6, 0, 0])
+    assert task.step(torch.zeros(23, 12))[1].tolist() == [bool(tilt), *[ends] * 11]
+
+
+def test_the_recipe_leaves_observations_out():
+    whole = task_of()
+    less = task_of(
+        task={"actor_observations": {"gyro": False}, "critic_observations": {"com_vel": False}}
+    )
+    assert len(less.inputs) == len(whole.inputs) - 3 * (1 + len(TrainConfig().actor.traces))
+    assert torch.equal(less.privileged, whole.privileged[3:])
+    assert torch.equal(less.estimate, whole.privileged[:3])
+
+
+def test_an_observation_that_does_not_fit_its_mirror_is_named(monkeypatch):
+    term = ObservationTerm(1.0, symmetry.SCALAR, lambda s: s.gyro)
+    monkeypatch.setitem(ACTOR, "too_wide", term)
+    with pytest.raises(AdpError, match="'too_wide' has 3 components, its mirror 1"):
+        task_of(task={"actor_observations": {"too_wide": True}})
 
 
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
-def test_a_blown_up_robot_is_counted_and_restarted_and_leaks_nothing(engine, monkeypatch, tmp_path):
+def test_a_diverged_robot_is_counted_and_restarted_and_leaks_nothing(engine, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     task, features, seen = task_of(engine=engine), Features(DYNAMICS + KINEMATICS), []
-    task.engine.table.base_spin[0, 4] = float("nan")
+
+    class Watcher(Base):
+        def reward(self, snapshot, fell):
+            seen.append(features(snapshot))
+            return torch.ones(len(fell))
+
+    task.priors["prior"] = Watcher(TrainConfig().prior, None, None)
+    task.engine.table.base_ang_vel[0, 4] = float("nan")
     for step in range(3):
-        reward, fell = task.step(torch.zeros(23, 12), lambda s, _: seen.append(features(s)))
+        reward, fell = task.step(torch.zeros(23, 12))
         assert fell.nonzero().flatten().tolist() == ([4] if step == 0 else [])
         for values in reward, seen[-1], task.inputs, task.privileged:
             assert values.isfinite().all()
@@ -110,7 +168,7 @@ def test_a_blown_up_robot_is_counted_and_restarted_and_leaks_nothing(engine, mon
 def test_robots_are_drawn_over_the_configured_ranges_without_disturbing_motion():
     task = task_of(600)
     table, before = task.engine.table, task.engine.table.results.clone()
-    task.population.redraw()
+    task.randomisation.redraw()
     assert torch.equal(table.results, before)
     assert table.delay.unique().tolist() == list(range(7))
     assert 0.4 <= table.friction.min() < 0.42 < 1.18 < table.friction.max() <= 1.2
@@ -123,10 +181,10 @@ def test_robots_are_drawn_over_the_configured_ranges_without_disturbing_motion()
 def test_levels_settle_where_the_wanted_share_survives():
     """A pretend robot that falls at once from any change of velocity over its sector's limit."""
     count = 2000
-    table, chance = Table(count), Chance(0, count)
+    table, random = StateTable(29, count), RandomSource(torch.Generator().manual_seed(0), count)
     table.friction.fill_(0.8)
-    pushes = PushCurriculum(Pushes(force_share=0, pace=20), table, chance)
-    heading, fell = torch.tensor([[0.0], [1.0]]).expand(2, count), chance.zeros() > 0
+    pushes = PushCurriculum(Pushes(force_share=0, pace=20), STANDARD.mass, table, random)
+    heading, fell = torch.tensor([[0.0], [1.0]]).expand(2, count), torch.zeros(count) > 0
     for _ in range(3000):
         table.base_vel.zero_()
         pushes.advance(heading, fell)
@@ -138,13 +196,13 @@ def test_levels_settle_where_the_wanted_share_survives():
 
 
 def test_a_force_delivers_the_impulse_of_its_level():
-    table, chance = Table(200), Chance(0, 200)
+    table, random = StateTable(29, 200), RandomSource(torch.Generator().manual_seed(0), 200)
     table.friction.fill_(0.8)
     config = Pushes(force_share=1, first_level=2, testing_share=1, pace=0, interval=(9, 9))
-    pushes, impulse = PushCurriculum(config, table, chance), 0
+    pushes, impulse = PushCurriculum(config, STANDARD.mass, table, random), 0
     for _ in range(200):
-        pushes.advance(torch.ones(2, 200), chance.zeros() > 0)
+        pushes.advance(torch.ones(2, 200), torch.zeros(200) > 0)
         impulse = impulse + table.push_force * CONTROL_PERIOD
-    levels = impulse.norm(dim=0) / g1.NOMINAL_MASS / 2
+    levels = impulse.norm(dim=0) / STANDARD.mass / 2
     assert 0.75 <= levels.min() < 0.78 < 1.12 < levels.max() <= 1.15
     assert not table.base_vel.any()

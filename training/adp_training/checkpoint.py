@@ -1,8 +1,8 @@
 """A run's checkpoint: its config and all that it has learned, as tensors and plain values."""
 
-import pickle
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import PickleError
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from adp_training.config import TrainConfig
 
 FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
+_DAMAGE = PickleError, EOFError, RuntimeError, LookupError, ValueError, TypeError, OSError
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,5 @@ class Checkpoint:
             if content["version"] != FORMAT_VERSION:
                 raise AdpError(f"{path} has format {content['version']}, not {FORMAT_VERSION}")
             return cls(TrainConfig(**content["config"]), content["state"], content["commit"])
-        except (
-            pickle.UnpicklingError,
-            EOFError,
-            RuntimeError,
-            LookupError,
-            ValueError,
-            TypeError,
-            OSError,
-        ):
+        except _DAMAGE:
             raise AdpError(f"{path} is damaged, or is not a checkpoint of ADP") from None

@@ -1,5 +1,6 @@
 """Compiles C++ for this machine, and caches the library."""
 
+import ctypes
 import hashlib
 import os
 import platform
@@ -30,7 +31,7 @@ def can_compile() -> bool:
     return shutil.which(_compiler()) is not None
 
 
-def compiled(source: Path, headers: Mapping[str, str], flags: Sequence[str]) -> Path:
+def load_compiled(source: Path, headers: Mapping[str, str], flags: Sequence[str]) -> ctypes.CDLL:
     """The library for this processor. `flags` come last, so they can choose another.
 
     `headers` are the names and texts of files to include that are not beside `source`.
@@ -46,18 +47,25 @@ def compiled(source: Path, headers: Mapping[str, str], flags: Sequence[str]) -> 
     # a home folder never share a library.
     machine = _run([*command, "-dM", "-E", "-x", "c++", os.devnull])
     sources = [path.read_text() for path in sorted(source.parent.iterdir())]
-    digest = hashlib.sha256(repr((command, headers, machine, sources)).encode()).hexdigest()
+    digest = _digest(repr((command, headers, machine, sources)).encode())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "adp"
-    library = cache / f"{source.stem}-{digest[:20]}.so"
-    if not library.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as folder:
-            built = Path(folder, library.name)
-            for name, text in headers.items():
-                Path(folder, name).write_text(text)
-            _run([*command, "-shared", f"-I{folder}", str(source), "-o", str(built)])
-            built.replace(library)
-    return library
+    stem = f"{source.stem}-{digest}"
+    # A library's name ends with the digest of its content: loading a damaged one would crash.
+    for library in cache.glob(f"{stem}-*.so"):
+        if library.stem.endswith(_digest(library.read_bytes())):
+            return ctypes.CDLL(str(library))
+        library.unlink(missing_ok=True)
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as folder:
+        for name, text in headers.items():
+            Path(folder, name).write_text(text)
+        built = Path(folder, stem)
+        _run([*command, "-shared", f"-I{folder}", str(source), "-o", str(built)])
+        return ctypes.CDLL(str(built.replace(cache / f"{stem}-{_digest(built.read_bytes())}.so")))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
 
 
 def _run(command: Sequence[str]) -> str:

@@ -1,178 +1,122 @@
 """Everything that a training run can be told. `adp train --print-config` lists it all."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
-from pydantic import NonNegativeFloat as NonNegative
-from pydantic import PositiveFloat as Positive
 
-from adp_core.constants import CONTROL_PERIOD
-from adp_core.errors import AdpError
-from adp_core.g1 import variant_of
-from adp_core.settings import JointName, Settings, one_of
+from adp_core.settings import Settings, one_of
 from adp_training.priors import prior_kinds
+from adp_training.task.settings import (
+    Commands,
+    NonNegative,
+    Number,
+    Positive,
+    Pushes,
+    Range,
+    Robots,
+    Section,
+    Share,
+    Targets,
+)
 
-
-def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
-    if bounds[0] > bounds[1]:
-        raise ValueError("the lower bound comes first")
-    return bounds
-
-
-def _around_zero(bounds: tuple[float, float]) -> tuple[float, float]:
-    if not bounds[0] <= 0 <= bounds[1]:
-        raise ValueError("the range must include zero")
-    return bounds
-
-
-Range = Annotated[tuple[NonNegative, NonNegative], AfterValidator(_ordered)]
-PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_ordered)]
-SignedRange = Annotated[tuple[float, float], AfterValidator(_around_zero)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Discount = Annotated[float, Field(gt=0, lt=1)]
-Widths = Annotated[
-    tuple[Annotated[int, Field(ge=32, le=4096, multiple_of=32)], ...],
-    Field(min_length=1, max_length=8),
-]
+Retention = Annotated[float, Field(ge=0, lt=1)]
+LearningRate = Annotated[float, Field(gt=0, le=1)]
+Width = Annotated[int, Field(ge=32, le=4096, multiple_of=32)]
+Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]
 
 
-class Commands(Settings):
-    forward: SignedRange = (-0.8, 1.6)
-    """m/s."""
-    left: Annotated[float, Field(ge=0, le=2)] = 0.5
-    """m/s, either way."""
-    yaw: Annotated[float, Field(ge=0, le=4)] = 1.0
-    """rad/s, either way."""
-    standing_share: Share = 0.15
-    hold: PositiveRange = (3.0, 8.0)
-    """Seconds for which a command lasts."""
-
-    @property
-    def ranges(self) -> tuple[tuple[float, float], ...]:
-        return self.forward, (-self.left, self.left), (-self.yaw, self.yaw)
+def _declared_in(module: str, table: str) -> AfterValidator:
+    """Checks a name. The module needs torch, so it is imported only if a name is given."""
+    return AfterValidator(lambda name: one_of(name, getattr(import_module(module), table)))
 
 
-class Robots(Settings):
-    """Each environment draws its own robot and floor, uniformly from these ranges."""
-
-    variants: Annotated[tuple[int, ...], Field(min_length=1)] = (5, 11, 13, 15)
-    """By `mode_machine`. For a locked waist: [6, 12, 14, 16]."""
-    hand_mass: Range = (0.0, 0.3)
-    """kg added to each hand."""
-    torso_mass: SignedRange = (-1.0, 3.5)
-    """kg added."""
-    mass_scale: PositiveRange = (0.93, 1.07)
-    """Of each link."""
-    torso_shift: NonNegative = 0.025
-    """m, of its centre of mass along each axis."""
-    gain_scale: PositiveRange = (0.93, 1.07)
-    """Of each joint."""
-    motor_strength: PositiveRange = (0.83, 1.13)
-    """On the gains and torque limits of all motors."""
-    joint_strength: dict[JointName, Annotated[float, Field(gt=0, le=2)]] = Field(
-        default_factory=dict
-    )
-    """By joint name: each such joint gets a further factor, between 1 and this."""
-    gear_friction: Range = (0.0, 1.3)
-    """As a share of the vendor's figures."""
-    floor_friction: PositiveRange = (0.4, 1.2)
-    floor_softness: Annotated[tuple[Share, Share], AfterValidator(_ordered)] = (0.0, 0.5)
-    slope: Annotated[float, Field(ge=0, le=0.5)] = 0.105
-    """rad, at most. Half of the floors are level."""
-    delay: Range = (0.0, 0.03)
-    """s, of commands; at most two control periods."""
-    sensor_noise: Range = (0.0, 1.3)
-    """As a share of the benchmark's realistic noise."""
-    attitude_bias: NonNegative = 0.04
-    """rad, at most."""
-    gyro_bias: NonNegative = 0.02
-    encoder_offset: NonNegative = 0.015
-
-    @model_validator(mode="after")
-    def _check(self) -> "Robots":
-        try:
-            locked = {variant_of(number).locked_waist for number in self.variants}
-        except AdpError as error:
-            raise ValueError(str(error)) from None
-        if len(locked) > 1:
-            raise ValueError("one policy cannot serve both locked and free waists")
-        if self.delay[1] > 2 * CONTROL_PERIOD:
-            raise ValueError(f"delay can be {2 * CONTROL_PERIOD} s at most")
-        return self
-
-
-class Pushes(Settings):
-    interval: PositiveRange = (2.6, 4.2)
-    """Seconds between two pushes."""
-    first_level: NonNegative = 0.8
-    """m/s."""
-    top_level: NonNegative = 7.0
-    testing_share: Share = 0.6
-    """Of pushes that are near the level and move it. The rest are smaller."""
-    success: Annotated[float, Field(gt=0, lt=1)] = 0.7
-    """The level settles where this share of the testing pushes is survived."""
-    pace: NonNegative = 10.0
-    """A testing push moves its level by pace x (survived - success) / environments, in m/s."""
-    force_share: Share = 0.2
-    """Of pushes that come as a force on the torso, rather than as a change of velocity."""
-    force_duration: PositiveRange = (0.1, 0.3)
+ActorObservation = Annotated[str, _declared_in("adp_training.task.observations", "ACTOR")]
+CriticObservation = Annotated[str, _declared_in("adp_training.task.observations", "CRITIC")]
+Termination = Annotated[str, _declared_in("adp_training.task.terminations", "TERMINATIONS")]
+FeatureName = Annotated[str, _declared_in("adp_training.features", "FEATURES")]
+RewardName = Annotated[str, AfterValidator(lambda name: one_of(name, Rewards.model_fields))]
 
 
 class Rewards(Settings):
     """The weight of each term in `task/rewards.py`. Negative ones are penalties."""
 
-    alive: float = 0.5
-    fall: float = -20.0
-    velocity: float = 0.8
-    velocity_wide: float = 0.7
-    velocity_mean: float = 1.1
-    yaw_rate: float = 0.4
-    yaw_rate_mean: float = 0.5
-    stride: float = 0.7
-    rest: float = 0.7
-    stall: float = -1.0
-    posture: float = -0.15
-    upright: float = -3.0
-    crouch: float = -5.0
-    low_step: float = -1.0
-    heat: float = -0.03
-    overheat: float = 0.0
-    fidget: float = -0.01
-    shuffle: float = -1.0
-    action_rate: float = -0.012
-    action_jerk: float = -0.004
-    torque: float = -0.12
-    power: float = -0.5
-    slip: float = -0.15
-    stomp: float = -0.1
-    joint_limits: float = -2.0
-    joint_speed: float = -0.02
-    lean: float = -10.0
-    self_contact: float = -0.5
-    feet_close: float = -0.5
+    alive: Number = 0.5
+    fall: Number = -20.0
+    velocity: Number = 0.8
+    velocity_wide: Number = 0.7
+    velocity_mean: Number = 1.1
+    yaw_rate: Number = 0.4
+    yaw_rate_mean: Number = 0.5
+    stride: Number = 0.7
+    rest: Number = 0.7
+    stall: Number = -1.0
+    posture: Number = -0.15
+    upright: Number = -3.0
+    crouch: Number = -5.0
+    low_step: Number = -1.0
+    heat: Number = -0.03
+    overheat: Number = 0.0
+    fidget: Number = -0.01
+    shuffle: Number = -1.0
+    action_rate: Number = -0.012
+    action_jerk: Number = -0.004
+    torque: Number = -0.12
+    power: Number = -0.5
+    slip: Number = -0.15
+    stomp: Number = -0.1
+    joint_limits: Number = -2.0
+    joint_speed: Number = -0.02
+    lean: Number = -10.0
+    self_contact: Number = -0.5
+    feet_close: Number = -0.5
 
 
 class Stage(Settings):
     steps: Range
     """Between these two step counts, the weights move to the given ones."""
-    rewards: dict[Annotated[str, AfterValidator(lambda n: one_of(n, Rewards.model_fields))], float]
+    rewards: dict[RewardName, Number]
 
 
-def _known_kind(kind: str) -> str:
-    return one_of(kind, [*prior_kinds(), "none"])
+def _all_on(names: str) -> dict[str, bool]:
+    return dict.fromkeys(names.split(), True)
 
 
-def _known_feature(name: str) -> str:
-    from adp_training.features import feature_names  # Needs torch.
+class Task(Section):
+    """What is observed, what ends an episode, and when each reward counts."""
 
-    return one_of(name, feature_names())
+    actor_observations: dict[ActorObservation, bool] = _all_on(
+        "gyro projected_gravity joint_pos joint_vel command moving handedness"
+    )
+    critic_observations: dict[CriticObservation, bool] = _all_on(
+        "com_vel momentum torso_up push_force foot_force foot_vel feet projected_gravity "
+        "mean_error sole_height air_time peak_lift mean_power friction delay push_nearness "
+        "force_left"
+    )
+    """Both are declared in `task/observations.py`."""
+    terminations: dict[Termination, Share] = Field({"tilt": 0.78, "height": 0.33, "contact": 0.01})
+    """Limits on the horizontal part of gravity's direction, the pelvis's height (m) and that of
+    anything but a foot (m), a little short of the benchmark's. 0 leaves one out."""
+    gating: bool = True
+    gates: dict[RewardName, Share] = {"action_rate": 0.6, "torque": 0.7} | dict.fromkeys(
+        ["posture", "upright", "crouch", "low_step", "action_jerk", "slip", "feet_close"], 1.0
+    )
+    """With `gating`, the share of each term that a recovery is spared, to use the whole body."""
+    ramping: bool = True
+    first_shares: dict[RewardName, NonNegative] = Field({"stride": 1.7, "alive": 0.4, "fall": 0.03})
+    """With `ramping`, the share of its weight that a term begins a run with. A robot that fears
+    falling before it can stride settles for a wide shuffle."""
+    first_penalty_share: NonNegative = 0.1
+    """The same for all other penalties."""
+    targets: Targets = Targets()
 
 
 class PriorSettings(Settings):
-    kind: Annotated[str, AfterValidator(_known_kind)] = "adp"
+    kind: Annotated[str, AfterValidator(lambda n: one_of(n, [*prior_kinds(), "none"]))] = "adp"
     """The name of a file in `priors/`, or none."""
-    features: tuple[Annotated[str, AfterValidator(_known_feature)], ...] = ()
+    features: tuple[FeatureName, ...] = ()
     """Names of functions in `features/`. By default the kind's own."""
     references: Path | None = None
     """A file from `adp reference`. By default the run solves its own."""
@@ -183,18 +127,15 @@ class PriorSettings(Settings):
     window: Annotated[int, Field(ge=1, le=64)] = 8
     gradient_penalty: NonNegative = 20.0
     hidden: Widths = (128, 64)
-    learning_rate: Positive = 3e-4
+    learning_rate: LearningRate = 3e-4
     updates: Annotated[int, Field(ge=1, le=100)] = 2
     """For each rollout."""
     batch: Annotated[int, Field(ge=1, le=65536)] = 512
 
 
-class Actor(Settings):
+class ActorSettings(Settings):
     hidden: Widths = (256, 128)
-    traces: Annotated[tuple[Annotated[float, Field(ge=0, lt=1)], ...], Field(max_length=16)] = (
-        0.5,
-        0.85,
-    )
+    traces: Annotated[tuple[Retention, ...], Field(max_length=16)] = (0.5, 0.85)
     """The actor remembers running averages of the past, which keep these shares in each step."""
     noise: Positive = 0.8
     """Initial and largest standard deviation of exploration."""
@@ -202,7 +143,7 @@ class Actor(Settings):
     """That bound falls to this while annealing, which shows the policy how it will act alone."""
 
 
-class Ppo(Settings):
+class PpoSettings(Settings):
     rollout: Annotated[int, Field(ge=1, le=1000)] = 8
     """Control steps between updates."""
     epochs: Annotated[int, Field(ge=1, le=100)] = 1
@@ -215,12 +156,15 @@ class Ppo(Settings):
     entropy: NonNegative = 0.012
     target_kl: Positive = 0.025
     """The actor's learning rate adapts to it."""
-    learning_rate: Positive = 2.5e-3
+    learning_rate: LearningRate = 2.5e-3
     """The critic's, and the actor's at most."""
     velocity_loss: NonNegative = 0.5
     """Weight of a side task: the actor estimates its centre of mass's velocity."""
     annealing: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The last share of the run, in which learning rates and the entropy bonus fall."""
+    optimiser: Literal["soap", "adam"] = "soap"
+    passes: Literal["compiled", "autograd"] = "compiled"
+    """What runs the networks forward and backward. With no compiler it is always autograd."""
 
 
 class TrainConfig(Settings):
@@ -236,14 +180,15 @@ class TrainConfig(Settings):
     commands: Commands = Commands()
     robots: Robots = Robots()
     pushes: Pushes = Pushes()
+    task: Task = Task()
     rewards: Rewards = Rewards()
     stages: Annotated[tuple[Stage, ...], Field(max_length=32)] = ()
     """Later changes to `rewards`, applied in this order."""
     prior: PriorSettings = PriorSettings()
     second_prior: PriorSettings = PriorSettings(kind="none")
     """Its reward is added. It shares the first one's references."""
-    actor: Actor = Actor()
-    ppo: Ppo = Ppo()
+    actor: ActorSettings = ActorSettings()
+    ppo: PpoSettings = PpoSettings()
 
     @property
     def steps_per_iteration(self) -> int:
@@ -259,6 +204,11 @@ class TrainConfig(Settings):
     def _check(self) -> "TrainConfig":
         if self.second_prior.references:
             raise ValueError("both priors use prior.references; leave out second_prior.references")
+        for name in "actor_observations", "critic_observations":
+            if not any(getattr(self.task, name).values()):
+                raise ValueError(f"task.{name} must leave at least one on")
+        if not any(weight for _, weight in self.rewards):
+            raise ValueError("rewards must give at least one term a weight")
         if self.steps_per_iteration % self.ppo.minibatches or self.steps_per_iteration < 2:
             raise ValueError("ppo.minibatches must divide environments x ppo.rollout")
         return self

@@ -1,7 +1,13 @@
 """Changes of frame. Components come first and environments last, as in the engines' table."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+
+def column(values: object) -> Tensor:
+    """Constants as a column, which broadcasts over environments."""
+    return torch.tensor(np.asarray(values), dtype=torch.float32)[..., None]
 
 
 def heading_of(quaternion: Tensor) -> Tensor:

@@ -2,35 +2,63 @@
 
 from pathlib import Path
 
+import torch
+from torch import Tensor, nn
+
 from adp_core.policy import Policy
+from adp_core.slots import NUM_SLOTS
 from adp_export.from_torch import export_module
 from adp_training.checkpoint import Checkpoint
+from adp_training.frames import up_of
 from adp_training.learning.actor import Actor
-from adp_training.learning.network import Frozen
+from adp_training.learning.network import evaluate
+from adp_training.task.interface import ActorInterface
+from adp_training.task.walking import WalkingTask
 
 
-def actor_of(checkpoint: Checkpoint) -> Actor:
-    actor, weights = Actor(checkpoint.config), checkpoint.state["ppo"]["weights"]
-    actor.load_state_dict({name: weights[f"actor.{name}"] for name in actor.state_dict()})
-    actor.network = Frozen(actor.network)  # type: ignore[assignment]
-    return actor
+class PolicyModule(nn.Module):
+    """A checkpoint's actor without exploration, with the tensors of a policy file."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        self.interface = interface = ActorInterface(checkpoint.config)
+        mirrors = interface.input_mirror, interface.action_mirror, WalkingTask.estimate_mirror
+        actor, saved = Actor(checkpoint.config.actor, *mirrors), checkpoint.state["ppo"]["weights"]
+        actor.network.load_state_dict({"weights": saved["actor.network.weights"]})
+        self.layers, self._actions = [x.detach() for x in actor.network.layers()], actor.size
+        self._slots = torch.tensor(interface.build.slots)
+        self._to_slots = torch.eye(NUM_SLOTS)[self._slots]
+
+    def forward(
+        self, quat: Tensor, gyro: Tensor, pos: Tensor, vel: Tensor, command: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """From raw sensors to targets and the next memory. Batches come first, joints by slot."""
+        gravity = -up_of(quat.T / quat.square().sum(1).sqrt())
+        joints = (values.T.index_select(0, self._slots) for values in (pos, vel))
+        inputs = self.interface.inputs(gyro.T, gravity, *joints, command.T, memory=memory.T)
+        action = evaluate(self.layers, inputs.T).T[: self._actions]
+        targets, memory = self.interface.act(inputs, action)
+        return targets.T @ self._to_slots, memory.T
 
 
 def export_checkpoint(checkpoint: Checkpoint, path: Path) -> Policy:
-    config, actor = checkpoint.config, actor_of(checkpoint)
+    config, build, module = (
+        checkpoint.config,
+        checkpoint.config.robots.build,
+        PolicyModule(checkpoint),
+    )
     settings = config.model_dump(mode="json")
     if config.prior.references:
         settings["prior"]["references"] = config.prior.references.name
+    origin = {"commit": checkpoint.commit, "seed": config.seed, "steps": checkpoint.state["steps"]}
     return export_module(
-        actor,
+        module,
         path,
-        memory_size=actor.observation.memory_size,
+        memory_size=module.interface.memory_size,
         variants=config.robots.variants,
         command_ranges=config.commands.ranges,
-        provenance={
-            "commit": checkpoint.commit,
-            "seed": config.seed,
-            "steps": checkpoint.state["steps"],
-            "config": settings,
-        },
+        provenance=origin | {"config": settings},
+        stiffness=build.to_slots(build.stiffness),
+        damping=build.to_slots(build.damping),
+        default_pose=build.to_slots(build.pose),
     )

@@ -70,16 +70,17 @@ def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceS
     """The run keeps a copy, so that it resumes on the same ones."""
     if not config.priors:
         return None
-    copy = folder / "references.npz"
-    if resuming and copy.exists():
-        return ReferenceSet.load(copy)
+    copy, build = folder / "references.npz", config.robots.build
+    # Loading refuses any other file of that name, which would be overwritten.
+    if copy.exists() and (kept := ReferenceSet.load(copy, build)) and resuming:
+        return kept
     if config.prior.references:
-        references = ReferenceSet.load(config.prior.references)
+        references = ReferenceSet.load(config.prior.references, build)
         references.check_covers(config.commands.ranges, config.prior.references)
     else:
         from adp_training.references.generate import generate_references  # Needs CasADi.
 
-        references = generate_references(config.commands)
+        references = generate_references(config.commands, build)
     references.save(copy)
     return references
 
@@ -87,7 +88,9 @@ def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceS
 def _refuse_another_run(saved: TrainConfig, wanted: TrainConfig, folder: Path) -> None:
     before, after = (_flat(config.model_dump(exclude=_MAY_CHANGE)) for config in (saved, wanted))
     changes = [
-        f"{key} is {before[key]}, not {after[key]}" for key in after if before[key] != after[key]
+        f"{key} is {before.get(key)}, not {after.get(key)}"
+        for key in before | after
+        if before.get(key) != after.get(key)
     ]
     if changes:
         raise AdpError(
@@ -99,9 +102,8 @@ def _refuse_another_run(saved: TrainConfig, wanted: TrainConfig, folder: Path) -
 def _flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in section.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
+        name = prefix + key
+        flat |= _flat(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat
 
 

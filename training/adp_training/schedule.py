@@ -4,9 +4,6 @@ import numpy as np
 
 from adp_training.config import TrainConfig
 
-_FIRST_SHARES = {"stride": 1.7, "alive": 0.4, "fall": 0.03}
-"""Of a term's weight, when a run begins. Other penalties begin at a tenth. A robot that fears
-falling before it can stride settles for a wide shuffle."""
 _LAST_RATE_SHARE = 0.1
 _QUIETING_SHARE = 0.6
 """Of the annealing, over which the bound on exploration falls."""
@@ -16,31 +13,21 @@ def _ramp(config: TrainConfig, steps: int) -> float:
     return min(steps / config.ramp, 1) ** 2
 
 
-def _annealed(config: TrainConfig, steps: int) -> float:
-    """0 until the annealing begins, and 1 at the end of the run."""
-    return max(1 - (1 - steps / config.steps) / config.ppo.annealing, 0)
-
-
 def reward_weights(config: TrainConfig, steps: int) -> dict[str, float]:
-    weights, ramp = {}, _ramp(config, steps)
+    task, weights = config.task, {}
     for name, weight in config.rewards:
-        first = _FIRST_SHARES.get(name, 1 if weight > 0 else 0.1)
-        weights[name] = weight * (first + (1 - first) * ramp)
+        first = task.first_shares.get(name, 1 if weight > 0 else task.first_penalty_share)
+        weights[name] = weight * (first + (1 - first) * _ramp(config, steps) if task.ramping else 1)
     for stage in config.stages:
         for name, weight in stage.rewards.items():
             weights[name] = float(np.interp(steps, stage.steps, [weights[name], weight]))
     return weights
 
 
-def discount(config: TrainConfig, steps: int) -> float:
-    return float(np.interp(_ramp(config, steps), [0, 1], config.ppo.discount))
-
-
-def rate_share(config: TrainConfig, steps: int) -> float:
-    """The factor on the critic's learning rate, the target divergence and the entropy bonus."""
-    return max(1 - _annealed(config, steps), _LAST_RATE_SHARE)
-
-
-def most_noise(config: TrainConfig, steps: int) -> float:
+def learner_values(config: TrainConfig, steps: int) -> tuple[float, float, float]:
+    """The discount; the factor on rates, target divergence and entropy; the bound on noise."""
+    discount = float(np.interp(_ramp(config, steps), [0, 1], config.ppo.discount))
+    annealed = max(1 - (1 - steps / config.steps) / config.ppo.annealing, 0)
     first, last = config.actor.noise, min(config.actor.last_noise, config.actor.noise)
-    return float(first * (last / first) ** min(_annealed(config, steps) / _QUIETING_SHARE, 1))
+    noise = first * (last / first) ** min(annealed / _QUIETING_SHARE, 1)
+    return discount, max(1 - annealed, _LAST_RATE_SHARE), noise

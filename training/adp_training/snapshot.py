@@ -1,23 +1,38 @@
 """Robots at one moment, as references, training and MuJoCo all describe them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
 import torch
 from torch import Tensor
 
-from adp_core.g1 import NUM_JOINTS
+from adp_core.build import Build
+from adp_core.slots import NUM_SLOTS
 from adp_training.frames import heading_of, into_heading, up_of
+
+CONTACT_SHARE = 0.05
+"""A foot is in contact when it carries more than this share of the robot's weight."""
+
+
+class HeadingFrame(NamedTuple):
+    """Fields of a `Snapshot`, turned into the heading frame."""
+
+    com_vel: Tensor
+    momentum: Tensor
+    momentum_rate: Tensor
+    foot_load: Tensor
 
 
 @dataclass
 class Snapshot:
-    """Each field has its annotated shape, then the number of samples.
+    """Each tensor has its annotated shape, then the number of samples.
 
-    Units are SI. Vectors are in the floor's frame unless noted, and feet come left first.
+    Units are SI. Vectors are in the floor's frame unless noted, and feet come left first. Joints
+    are in their motor slots, with zeros in those that the build lacks.
     """
 
+    build: Build
     command: Annotated[Tensor, 3]
     """Forward m/s, left m/s and yaw rad/s."""
     com_vel: Annotated[Tensor, 3]
@@ -31,21 +46,30 @@ class Snapshot:
     base_quat: Annotated[Tensor, 4]
     """w x y z."""
     base_vel: Annotated[Tensor, 3]
-    base_spin: Annotated[Tensor, 3]
+    base_ang_vel: Annotated[Tensor, 3]
     """In the pelvis frame."""
-    joint_pos: Annotated[Tensor, NUM_JOINTS]
-    joint_vel: Annotated[Tensor, NUM_JOINTS]
+    joint_pos: Annotated[Tensor, NUM_SLOTS]
+    joint_vel: Annotated[Tensor, NUM_SLOTS]
     foot_pos: Annotated[Tensor, 2, 3]
     """Of each foot link's origin."""
 
     @classmethod
-    def from_rows(cls, rows: Tensor) -> "Snapshot":
-        """`rows` holds the fields in order, flattened (components x samples)."""
-        parts = rows.split([shape.numel() for shape in _SHAPES])
-        return cls(*(part.unflatten(0, shape) for part, shape in zip(parts, _SHAPES, strict=True)))
+    def of(cls, build: Build, **values: Any) -> "Snapshot":
+        """Picks its fields from `values`: arrays or tensors that have the build's own joints."""
+        fields = {name: torch.as_tensor(values[name], dtype=torch.float32) for name in _SHAPES}
+        for name in ("joint_pos", "joint_vel") if len(build.joints) < NUM_SLOTS else ():
+            spread = torch.zeros(NUM_SLOTS, fields[name].shape[1])
+            fields[name] = spread.index_copy_(0, torch.from_numpy(build.slots), fields[name])
+        return cls(build, **fields)
+
+    @classmethod
+    def from_rows(cls, build: Build, rows: Tensor) -> "Snapshot":
+        """`rows` holds the tensors in order, flattened (components x samples)."""
+        parts = rows.split([shape.numel() for shape in _SHAPES.values()])
+        return cls(build, *map(torch.unflatten, parts, [0] * len(parts), _SHAPES.values()))
 
     def rows(self) -> Tensor:
-        return torch.cat([getattr(self, field.name).flatten(0, -2) for field in fields(self)])
+        return torch.cat([getattr(self, name).flatten(0, -2) for name in _SHAPES])
 
     @cached_property
     def heading(self) -> Tensor:
@@ -58,19 +82,18 @@ class Snapshot:
         return up_of(self.base_quat)
 
     @cached_property
-    def turned(self) -> Tensor:
-        """In the heading frame: `com_vel`, `momentum`, `momentum_rate` and each foot's load."""
+    def in_heading(self) -> HeadingFrame:
         vectors = [self.com_vel, self.momentum, self.momentum_rate, *self.foot_load]
-        return into_heading(torch.stack(vectors), self.heading)
+        turned = into_heading(torch.stack(vectors), self.heading)
+        return HeadingFrame(turned[0], turned[1], turned[2], turned[3:])
 
     @cached_property
     def error(self) -> Tensor:
         """The command less the planar velocity of the centre of mass and the pelvis's yaw rate."""
-        yaw_rate = (self.up * self.base_spin).sum(0, keepdim=True)
-        return self.command - torch.cat([self.turned[0, :2], yaw_rate])
+        yaw_rate = (self.up * self.base_ang_vel).sum(0, keepdim=True)
+        return self.command - torch.cat([self.in_heading.com_vel[:2], yaw_rate])
 
 
-_SHAPES = [
-    torch.Size(hint.__metadata__) for hint in get_type_hints(Snapshot, include_extras=True).values()
-]
-SNAPSHOT_SIZE = sum(shape.numel() for shape in _SHAPES)
+_HINTS = get_type_hints(Snapshot, include_extras=True)
+_SHAPES = {name: torch.Size(hint.__metadata__) for name, hint in _HINTS.items() if name != "build"}
+SNAPSHOT_SIZE = sum(shape.numel() for shape in _SHAPES.values())

@@ -50,9 +50,8 @@ class _Walker:
         self._rounds: list[tuple[float, float]] = []
 
     def _steer(self, targets: Tensor) -> None:
-        began, table = time.perf_counter(), self._engine.table
-        command = self._trainer.task.commands.command
-        targets, self._memory = policy_step(self._policy, table, command, self._memory)
+        began, command = time.perf_counter(), self._trainer.task.commands.command
+        targets, self._memory = policy_step(self._policy, self._engine, command, self._memory)
         self._steering_seconds += time.perf_counter() - began
         self._step(targets)
 
@@ -70,13 +69,15 @@ class _Walker:
             self._rounds, axis=0
         )
         mean_speed = self._engine.table.com_vel[:2].norm(dim=0).mean().item()
-        return Speed(physics, training, mean_speed, int(self._trainer.task.falls))
+        return Speed(physics, training, mean_speed, self._trainer.task.falls)
 
 
 def measure(config: TrainConfig, rounds: int) -> dict[str, Speed]:
     """The median iteration of each engine. They take turns, to share any disturbance."""
     use_threads(config.threads)
-    references = generate_references(config.commands) if config.priors else None
+    references = (
+        generate_references(config.commands, config.robots.build) if config.priors else None
+    )
     policy = Policy.load()
     walkers = {
         engine: _Walker(config.model_copy(update={"engine": engine}), references, policy)

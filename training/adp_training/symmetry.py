@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adp_core import g1
+from adp_core.build import Build
 
 
 @dataclass(frozen=True)
@@ -25,21 +25,28 @@ class Mirror:
         """The mirror of a left and a right copy, laid end to end."""
         return Mirror(tuple(len(self) + i for i in self.index) + self.index, self.sign * 2)
 
+    def select(self, entries: Sequence[int]) -> "Mirror":
+        """The mirror of some `entries`, which must include each one's reflection."""
+        index = tuple(entries.index(self.index[entry]) for entry in entries)
+        return Mirror(index, tuple(self.sign[entry] for entry in entries))
+
 
 def signs(*sign: float) -> Mirror:
     return Mirror(tuple(range(len(sign))), sign)
 
 
-def joints(subset: Sequence[int]) -> Mirror:
-    index = tuple(subset.index(g1.MIRROR_INDEX[joint]) for joint in subset)
-    return Mirror(index, tuple(float(g1.MIRROR_SIGN[joint]) for joint in subset))
+def driven_of(build: Build) -> list[int]:
+    """The joints that a policy drives. The wrists hold their pose."""
+    return [joint for joint in range(len(build.joints)) if joint not in build.joints_of("wrist")]
 
 
-def joined(mirrors: Sequence[Mirror]) -> Mirror:
-    return sum(mirrors, signs())
+def driven_joints(build: Build) -> Mirror:
+    """The mirror of one value for each of those joints."""
+    return Mirror(*(tuple(part.tolist()) for part in build.mirror)).select(driven_of(build))
 
 
 SCALAR = signs(1)
 VECTOR = signs(1, -1, 1)
-SPIN = signs(-1, 1, -1)
+ANGULAR = signs(-1, 1, -1)
+"""Of an angular velocity, an angular momentum or a torque."""
 COMMAND = signs(1, -1, -1)

@@ -5,26 +5,25 @@ import math
 import numpy as np
 import torch
 
-from adp_core.constants import CONTROL_PERIOD, GRAVITY
-from adp_core.g1 import DEFAULT_VARIANT, VARIANTS
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
 from adp_experiments.evaluation.trial import AFTER_PUSH, PUSH_TIMES
+from adp_sim.conditions import NOMINAL
 from adp_sim.falls import FALL
 from adp_sim.push import DIRECTIONS
-from adp_training.config import Robots
+from adp_training.engines.base import Engine
 from adp_training.engines.native import NativeEngine
-from adp_training.engines.table import Table
-from adp_training.frames import heading_of, into_body
-from adp_training.task.observation import column
+from adp_training.frames import column, heading_of, up_of
+from adp_training.task.settings import Robots
 
 
 def native_success(policy: Policy, dv: float, trials: int, seed: int) -> float:
     """The share of `trials` in each of the four directions that survive a push of `dv` (m/s)."""
     angle = torch.tensor(list(DIRECTIONS.values())).repeat(trials) * math.pi / 180
-    engine = NativeEngine(DEFAULT_VARIANT, table := Table(len(angle)))
-    _make_nominal(table, policy)
-    rng = np.random.default_rng(seed)
+    engine = NativeEngine(NOMINAL.build, len(angle))
+    _make_nominal(engine, policy)
+    table, rng = engine.table, np.random.default_rng(seed)
     pushed_at = torch.tensor(rng.uniform(*PUSH_TIMES, table.count) / CONTROL_PERIOD).round()
     ends_at = pushed_at + AFTER_PUSH / CONTROL_PERIOD
     command = column(BenchSettings().command).expand(3, table.count)
@@ -34,31 +33,29 @@ def native_success(policy: Policy, dv: float, trials: int, seed: int) -> float:
         cosine, sine = heading_of(table.base_quat)
         way = angle + torch.atan2(sine, cosine)
         table.base_vel[:2] += dv * (pushed_at == step) * torch.stack([way.cos(), way.sin()])
-        targets, memory = policy_step(policy, table, command, memory)
+        targets, memory = policy_step(policy, engine, command, memory)
         engine.step(targets)
-        up_z = -into_body(table.gravity / GRAVITY, table.base_quat)[2]
-        down = FALL.fallen(table.base_pos[2], up_z, table.body_height < 0)
-        fallen |= down & (step < ends_at)
+        up_z = up_of(table.base_quat)[2]
+        fallen |= FALL.fallen(table.base_pos[2], up_z, table.body_height < 0) & (step < ends_at)
     return 1 - fallen.float().mean().item()
 
 
 def policy_step(
-    policy: Policy, table: Table, command: torch.Tensor, memory: np.ndarray
+    policy: Policy, engine: Engine, command: torch.Tensor, memory: np.ndarray
 ) -> tuple[torch.Tensor, np.ndarray]:
-    """A policy file's targets for every robot in `table`, from exact sensors, and its memory."""
-    sensed = table.base_quat, table.base_spin, table.joint_pos, table.joint_vel, command
-    batches = [np.ascontiguousarray(field.numpy().T) for field in sensed]
-    targets, memory = policy.step_batch(*batches, memory)
-    return torch.from_numpy(np.ascontiguousarray(targets.T)), memory
+    """A policy file's targets for every robot of `engine`, from exact sensors, and its memory."""
+    table, build = engine.table, engine.build
+    joints = (build.to_slots(field.numpy().T) for field in (table.joint_pos, table.joint_vel))
+    sensed = table.base_quat.numpy().T, table.base_ang_vel.numpy().T, *joints, command.numpy().T
+    targets, memory = policy.step_batch(*(np.asarray(v, np.float32, "C") for v in sensed), memory)
+    return torch.from_numpy(targets.T[build.slots]), memory
 
 
-def _make_nominal(table: Table, policy: Policy) -> None:
-    table.stiffness.copy_(column(policy.stiffness))
-    table.damping.copy_(column(policy.damping))
-    for torque in table.driving_torque, table.braking_torque:
-        torque.copy_(column(VARIANTS[DEFAULT_VARIANT].motors.torque_limit))
-    table.corner_speed.fill_(1e3)
-    table.no_load_speed.fill_(2e3)
-    table.dry_friction.zero_()
-    table.viscous_friction.zero_()
+def _make_nominal(engine: Engine, policy: Policy) -> None:
+    table, build = engine.table, engine.build
+    table.stiffness.copy_(column(policy.stiffness[build.slots]))
+    table.damping.copy_(column(policy.damping[build.slots]))
+    table.driving_torque[:] = table.braking_torque[:] = column(build.motors.torque_limit)
+    table.corner_speed[:], table.no_load_speed[:] = 1e3, 2e3  # Beyond reach: the torque is flat.
+    table.dry_friction[:] = table.viscous_friction[:] = 0
     table.softness.fill_(float(np.mean(Robots().floor_softness)))

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from adp_cli import measuring
 from adp_cli.training_options import add_config_arguments, config_from
 
 
@@ -16,13 +17,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="default: %(default)s",
     )
+    measuring.add_options(parser, "force")
 
 
 def run(args: argparse.Namespace) -> int:
     config = config_from(args)
     from adp_training.references.generate import generate_references
+    from adp_training.references.store import REFERENCE_SET
 
-    references = generate_references(config.commands)
+    REFERENCE_SET.check_output(args.output, args.force, [args.config])
+    references = generate_references(config.commands, config.robots.build)
     references.save(args.output)
     print(
         f"Wrote {len(references.lengths)} strides. Next: adp train prior.references={args.output}"

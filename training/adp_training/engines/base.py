@@ -5,63 +5,51 @@ from abc import ABC, abstractmethod
 import mujoco
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
-from adp_core import g1
+from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD, Array
-from adp_core.g1 import POLICY_DAMPING, POLICY_STIFFNESS, variant_of
 from adp_sim.model import build_spec, standing_height
-from adp_training.engines.table import Table
+from adp_training.engines.table import StateTable
 
 PHYSICS_STEPS = 4
 """For each control step."""
 TIMESTEP = CONTROL_PERIOD / PHYSICS_STEPS
-_MOTOR_FIELDS = (
-    "armature",
-    "driving_torque",
-    "braking_torque",
-    "corner_speed",
-    "no_load_speed",
-    "dry_friction",
-    "viscous_friction",
-)
 
 
-def training_spec(variant: int) -> mujoco.MjSpec:
-    return build_spec(g1.build_of(variant), timestep=TIMESTEP)
-
-
-def variant_parameters(variant: int) -> dict[str, Array]:
-    """The table's parameters that tell one variant of the robot from another."""
-    model, motors = training_spec(variant).compile(), variant_of(variant).motors
-    return {"mass": model.body_mass[1:], "centre": model.body_ipos[1:]} | {
-        name: getattr(motors, name) for name in _MOTOR_FIELDS
-    }
+def training_spec(build: Build) -> mujoco.MjSpec:
+    return build_spec(build, timestep=TIMESTEP)
 
 
 class Engine(ABC):
-    """Many G1s. Write state, inputs and parameters to `table`, `step`, and read the results."""
+    """Many robots. Write state, inputs and parameters to `table`, `step`, and read the results."""
 
-    def __init__(self, model: mujoco.MjModel, variant: int, table: Table) -> None:
-        """Stand every robot on the floor, with nominal parameters."""
-        self.table = table
+    def __init__(self, build: Build, model: mujoco.MjModel, count: int, dtype: torch.dtype) -> None:
+        """Stand `count` robots on the floor, with nominal parameters."""
+        self.build, self.model = build, model
+        self.table = table = StateTable(len(build.joints), count, dtype)
         self.physics_seconds = 0.0
         """Time spent in the physics itself so far."""
-        initial: dict[str, ArrayLike] = {
-            **variant_parameters(variant),
-            "stiffness": POLICY_STIFFNESS,
-            "damping": POLICY_DAMPING,
-            "gravity": model.opt.gravity,
-            "friction": 1.0,
-            "base_pos": [0, 0, standing_height(model, g1.DEFAULT_POSE)],
-            "base_quat": [1, 0, 0, 0],
-            "joint_pos": g1.DEFAULT_POSE,
-            "targets": g1.DEFAULT_POSE,
-        }
+        initial = {"gravity": model.opt.gravity, "friction": 1.0, "base_quat": [1, 0, 0, 0]}
+        initial |= {"base_pos": [0, 0, standing_height(model, build.pose)]}
+        initial |= {"joint_pos": build.pose, "targets": build.pose, **self.parameters_of(build)}
         for name, value in initial.items():
             getattr(table, name).copy_(torch.tensor(np.asarray(value))[..., None])
-        table.data[:, table.count :] = table.data[:, :1]
+        table.data[:, count:] = table.data[:, :1]
+
+    def parameters_of(self, build: Build) -> dict[str, Array]:
+        """The table's parameters for any build that has the same joints as the engine's."""
+        model = training_spec(build).compile()
+        links = [model.body(body).name for body in range(1, model.nbody)]
+        rescaled = [build.link_masses.get(n) != self.build.link_masses.get(n) for n in links]
+        return {name: v for name, v in vars(build.motors).items() if name != "torque_limit"} | {
+            "viscous_friction": build.motors.viscous_friction,
+            "stiffness": build.stiffness,
+            "damping": build.damping,
+            "mass": model.body_mass[1:],
+            "centre": model.body_ipos[1:],
+            "inertia_scale": np.where(rescaled, model.body_mass[1:] / self.model.body_mass[1:], 1),
+        }
 
     def step(self, targets: Tensor) -> None:
         """Send joint `targets` (rad, joints x environments) and simulate one control period."""

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
-from adp_training.compiler import compiled
+from adp_core.build import Build
+from adp_training.compiler import load_compiled
 from adp_training.engines.base import TIMESTEP, Engine, training_spec
 from adp_training.engines.robot_header import robot_header
-from adp_training.engines.table import Table
 
 _SOURCE = Path(__file__).parent / "cpp" / "engine.cpp"
 _SCALARS = {
@@ -20,26 +20,22 @@ _SCALARS = {
 
 
 class NativeEngine(Engine):
-    """Runs in the precision of `table`, on as many threads as torch."""
+    """Runs in the precision `dtype`, on as many threads as torch."""
 
-    def __init__(self, variant: int, table: Table, compiler_flags: Sequence[str] = ()) -> None:
-        model = training_spec(variant).compile()
-        super().__init__(model, variant, table)
-        flags = [*_SCALARS[table.data.dtype], *compiler_flags]
-        library = ctypes.CDLL(str(compiled(_SOURCE, {"robot.hpp": robot_header(model)}, flags)))
-        self.lanes: int = library.adp_lanes()
-        self._step = library.adp_step
-        self._step.restype = None
+    def __init__(
+        self,
+        build: Build,
+        count: int,
+        dtype: torch.dtype = torch.float32,
+        flags: Sequence[str] = (),
+    ) -> None:
+        super().__init__(build, training_spec(build).compile(), count, dtype)
+        headers = {"robot.hpp": robot_header(build, self.model, self.table)}
+        self._library = load_compiled(_SOURCE, headers, [*_SCALARS[dtype], *flags])
+        self.lanes: int = self._library.adp_lanes()
 
     def simulate(self, steps: int) -> None:
-        data = self.table.data
-        began = time.perf_counter()
-        self._step(
-            ctypes.c_void_p(data.data_ptr()),
-            ctypes.c_long(data.stride(0)),
-            self.table.count,
-            steps,
-            ctypes.c_double(TIMESTEP),
-            torch.get_num_threads(),
-        )
+        data, began = self.table.data, time.perf_counter()
+        table = ctypes.c_void_p(data.data_ptr()), ctypes.c_long(data.stride(0)), self.table.count
+        self._library.adp_step(*table, steps, ctypes.c_double(TIMESTEP), torch.get_num_threads())
         self.physics_seconds += time.perf_counter() - began

@@ -3,19 +3,20 @@
 import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
-from adp_core import g1
+from adp_core.build import Build
 from adp_core.constants import Array
-from adp_sim.model import SOLE_GEOMS
-from adp_training.engines import table
+from adp_sim.model import SOLE_GEOMS, body_id
 from adp_training.engines.base import PHYSICS_STEPS
+from adp_training.engines.table import DIVERGED_SIZE, NUM_TARGETS, StateTable
 
 
-def robot_header(model: mujoco.MjModel) -> str:
+def robot_header(build: Build, model: mujoco.MjModel, table: StateTable) -> str:
     """`model` is one floating tree with a hinge at the origin of every other body."""
     parent = model.body_parentid[1:] - 1
     forks = sorted({p for body, p in enumerate(parent) if p != body - 1})
-    legs = [_chain(parent, model.body(link).id - 1) for link in g1.FOOT_LINKS]
+    legs = [_chain(parent, model.body(link).id - 1) for link in build.foot_links]
     soles = [model.geom(name).id for foot in SOLE_GEOMS for name in foot]
     capsules = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_CAPSULE)
     pairs = np.stack([model.pair_geom1, model.pair_geom2], axis=1)
@@ -35,8 +36,8 @@ def robot_header(model: mujoco.MjModel) -> str:
         "kSolePoints": len(SOLE_GEOMS[0]),
         "kCapsules": len(capsules),
         "kPairs": len(pairs),
-        "kTorso": model.body(g1.TORSO_LINK).id - 1,
-        "kTargets": table.NUM_TARGETS,
+        "kTorso": body_id(model, build, build.torso_link) - 1,
+        "kTargets": NUM_TARGETS,
         "kStepsPerTarget": PHYSICS_STEPS,
     }
     arrays: dict[str, ArrayLike] = {
@@ -62,16 +63,15 @@ def robot_header(model: mujoco.MjModel) -> str:
         "pair": np.searchsorted(capsules, pairs),
         "pair_mass": 1 / model.body_invweight0[model.geom_bodyid[pairs], 0].sum(axis=1),
     }
-    rows = table.FIRST_ROW | {"kState": table.STATE_ROWS, "kResults": table.RESULT_ROWS}
     lines = [
         "#pragma once",
         "namespace adp::robot {",
-        f"constexpr Scalar kAbsurd = {table.ABSURD};",
+        f"constexpr Scalar kDivergedSize = {DIVERGED_SIZE};",
         *(f"constexpr int {name} = {value};" for name, value in sizes.items()),
         *(_declaration(name, np.asarray(value)) for name, value in arrays.items()),
         "}",
         "namespace adp::row {",
-        *(f"constexpr int {name} = {value};" for name, value in rows.items()),
+        *(f"constexpr int {name} = {value};" for name, value in table.first_row.items()),
         "}",
     ]
     return "\n".join(lines) + "\n"
@@ -83,10 +83,7 @@ def _chain(parent: np.ndarray, body: int) -> list[int]:
 
 
 def _rotations(quaternions: Array) -> Array:
-    matrices = np.empty((len(quaternions), 9))
-    for matrix, quaternion in zip(matrices, quaternions, strict=True):
-        mujoco.mju_quat2Mat(matrix, quaternion)
-    return matrices.reshape(-1, 3, 3)
+    return Rotation.from_quat(np.roll(quaternions, -1, axis=1)).as_matrix()
 
 
 def _declaration(name: str, value: np.ndarray) -> str:

@@ -1,38 +1,37 @@
-"""The table through which the task and an engine talk: one column for each environment."""
+"""The simulation state, through which the task and an engine talk: a column for each robot."""
 
+import itertools
 import math
 from typing import Annotated, get_type_hints
 
 import torch
 from torch import Tensor
 
-from adp_core.g1 import NUM_JOINTS
 from adp_sim.model import SOLE_GEOMS
 
-NUM_BODIES = NUM_JOINTS + 1
 NUM_TARGETS = 3
 """Targets remembered, so a command can be up to two control steps late."""
-ABSURD = 1e6
-"""An environment has blown up when the magnitudes of its results add up to this."""
+DIVERGED_SIZE = 1e6
+"""An environment has diverged when the magnitudes of its results add up to this."""
 _WIDEST_VECTOR = 16
 
 
-class Table:
+class StateTable:
     """Named views of one tensor. Each has its annotated shape, then the number of environments.
 
     Units are SI. Vectors are in the floor's frame, where the floor is z = 0, unless noted; a slope
     is a tilted `gravity`. Feet come left first. Body 0 is the pelvis; joint j carries body j + 1.
     """
 
-    # State
+    # State, in the order of MuJoCo's qpos and qvel
     base_pos: Annotated[Tensor, 3]
     base_quat: Annotated[Tensor, 4]
     """w x y z."""
+    joint_pos: Annotated[Tensor, "joints"]
     base_vel: Annotated[Tensor, 3]
-    base_spin: Annotated[Tensor, 3]
+    base_ang_vel: Annotated[Tensor, 3]
     """In the pelvis frame."""
-    joint_pos: Annotated[Tensor, NUM_JOINTS]
-    joint_vel: Annotated[Tensor, NUM_JOINTS]
+    joint_vel: Annotated[Tensor, "joints"]
     sole_impulse: Annotated[Tensor, 2, len(SOLE_GEOMS[0]), 3]
     """The contact solver's first guess."""
 
@@ -44,7 +43,6 @@ class Table:
     torso_up: Annotated[Tensor, 3]
     foot_pos: Annotated[Tensor, 2, 3]
     foot_vel: Annotated[Tensor, 2, 3]
-    foot_up: Annotated[Tensor, 2, 3]
     sole_height: Annotated[Tensor, 2]
     """Of each foot's lowest point."""
     body_height: Annotated[Tensor, ()]
@@ -53,34 +51,38 @@ class Table:
     # Outputs, over the control step
     foot_force: Annotated[Tensor, 2, 3]
     """The floor's mean force on each foot."""
-    torque: Annotated[Tensor, NUM_JOINTS]
+    torque: Annotated[Tensor, "joints"]
     """The motors' mean torque."""
     power: Annotated[Tensor, ()]
     """The mean of the motors' summed positive mechanical power."""
     self_overlap: Annotated[Tensor, ()]
     """The deepest overlap of two of the robot's capsules, or 0."""
-    blown: Annotated[Tensor, ()]
-    """1 where the simulation blew up. State and outputs are then zeros, and it must be reset."""
+    diverged: Annotated[Tensor, ()]
+    """1 where the simulation diverged. State and outputs are then zeros, and it must be reset."""
 
     # Inputs
-    targets: Annotated[Tensor, NUM_TARGETS, NUM_JOINTS]
+    targets: Annotated[Tensor, NUM_TARGETS, "joints"]
     """Newest first."""
     push_force: Annotated[Tensor, 3]
     """On the torso's centre of mass."""
 
     # Parameters
-    mass: Annotated[Tensor, NUM_BODIES]
-    centre: Annotated[Tensor, NUM_BODIES, 3]
+    mass: Annotated[Tensor, "bodies"]
+    centre: Annotated[Tensor, "bodies", 3]
     """Of mass, in each body's frame."""
-    stiffness: Annotated[Tensor, NUM_JOINTS]
-    damping: Annotated[Tensor, NUM_JOINTS]
-    armature: Annotated[Tensor, NUM_JOINTS]
-    driving_torque: Annotated[Tensor, NUM_JOINTS]
-    braking_torque: Annotated[Tensor, NUM_JOINTS]
-    corner_speed: Annotated[Tensor, NUM_JOINTS]
-    no_load_speed: Annotated[Tensor, NUM_JOINTS]
-    dry_friction: Annotated[Tensor, NUM_JOINTS]
-    viscous_friction: Annotated[Tensor, NUM_JOINTS]
+    inertia_scale: Annotated[Tensor, "bodies"]
+    """A factor on each body's inertia about that centre."""
+    weight: Annotated[Tensor, ()]
+    """Of the whole robot. The engines do not read it."""
+    stiffness: Annotated[Tensor, "joints"]
+    damping: Annotated[Tensor, "joints"]
+    armature: Annotated[Tensor, "joints"]
+    driving_torque: Annotated[Tensor, "joints"]
+    braking_torque: Annotated[Tensor, "joints"]
+    corner_speed: Annotated[Tensor, "joints"]
+    no_load_speed: Annotated[Tensor, "joints"]
+    dry_friction: Annotated[Tensor, "joints"]
+    viscous_friction: Annotated[Tensor, "joints"]
     gravity: Annotated[Tensor, 3]
     friction: Annotated[Tensor, ()]
     softness: Annotated[Tensor, ()]
@@ -88,24 +90,23 @@ class Table:
     delay: Annotated[Tensor, ()]
     """Of targets, in physics steps."""
 
-    def __init__(self, count: int, dtype: torch.dtype = torch.float32) -> None:
-        self.count = count
+    def __init__(self, joints: int, count: int, dtype: torch.dtype = torch.float32) -> None:
+        sizes = {"joints": joints, "bodies": joints + 1}
+        shapes = {
+            name: [sizes.get(size, size) for size in hint.__metadata__ if size]
+            for name, hint in get_type_hints(StateTable, include_extras=True).items()
+        }
+        *starts, rows = itertools.accumulate(map(math.prod, shapes.values()), initial=0)
+        self.count, self.first_row = count, dict(zip(shapes, starts, strict=True))
         # Whole vectors, and an odd number of them, or all rows would share a few cache sets.
         stride = (math.ceil(count / _WIDEST_VECTOR) | 1) * _WIDEST_VECTOR
-        self.data = torch.zeros(NUM_ROWS, stride, dtype=dtype)
-        for name, shape in _SHAPES.items():
-            rows = self.data[FIRST_ROW[name] : FIRST_ROW[name] + math.prod(shape), :count]
-            setattr(self, name, rows.view(*shape, count))
-        self.results = self.data[:RESULT_ROWS, :count]
+        self.data = torch.zeros(rows, stride, dtype=dtype)
+        for (name, shape), start in zip(shapes.items(), starts, strict=True):
+            own = self.data[start : start + math.prod(shape), :count]
+            setattr(self, name, own.view(*shape, count))
+        self.results = self.rows("base_pos", "targets")
         """State and outputs together."""
 
-
-_SHAPES = {
-    name: tuple(size for size in hint.__metadata__ if size)
-    for name, hint in get_type_hints(Table, include_extras=True).items()
-}
-_SIZES = [math.prod(shape) for shape in _SHAPES.values()]
-FIRST_ROW = {name: sum(_SIZES[:i]) for i, name in enumerate(_SHAPES)}
-NUM_ROWS = sum(_SIZES)
-STATE_ROWS = FIRST_ROW["com_pos"]
-RESULT_ROWS = FIRST_ROW["targets"]
+    def rows(self, first: str, end: str) -> Tensor:
+        """The fields from `first` up to, and without, `end`."""
+        return self.data[self.first_row[first] : self.first_row[end], : self.count]

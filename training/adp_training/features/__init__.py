@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Sequence
-from functools import cache
 
 import torch
 from torch import Tensor
@@ -12,21 +11,15 @@ from adp_training.snapshot import Snapshot
 
 Feature = Callable[[Snapshot], Tensor]
 
-DYNAMICS = (
-    "com_velocity",
-    "momentum",
-    "momentum_rate",
-    "foot_force",
-    "contact",
-    "command",
-    "error",
-)
+_MOTION, _TASK = ("com_velocity", "momentum", "momentum_rate"), ("command", "error")
+DYNAMICS = (*_MOTION, "foot_force", "contact", *_TASK)
 """The paper's 22 numbers."""
-KINEMATICS = ("joint_angles", "joint_speeds", "pelvis_pose", "pelvis_twist", "feet", *DYNAMICS[-2:])
+KINEMATICS = ("joint_angles", "joint_speeds", "pelvis_pose", "pelvis_twist", "feet", *_TASK)
 """AMP's, conditioned on the command in the same way."""
 _LARGEST = 10.0
+"""A bound on scaled features, whose forces spike in a crash."""
 
-_declared: dict[str, tuple[Feature, Sequence[float]]] = {}
+FEATURES: dict[str, tuple[Feature, Sequence[float]]] = {}
 
 
 def feature(*scales: float) -> Callable[[Feature], Feature]:
@@ -36,28 +29,28 @@ def feature(*scales: float) -> Callable[[Feature], Feature]:
     """
 
     def declare(function: Feature) -> Feature:
-        _declared[function.__name__] = function, scales
+        FEATURES[function.__name__] = function, scales
         return function
 
     return declare
-
-
-@cache
-def feature_names() -> tuple[str, ...]:
-    for found in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{found.name}")
-    return tuple(_declared)
 
 
 class Features:
     """The named features end to end, scaled."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        feature_names()
-        self._functions = [_declared[name][0] for name in names]
-        self.scales = torch.tensor([[size] for name in names for size in _declared[name][1]])
+        self._functions = [FEATURES[name][0] for name in names]
+        self.scales = torch.tensor([[size] for name in names for size in FEATURES[name][1]])
 
     def __call__(self, snapshot: Snapshot) -> Tensor:
         """Features x samples."""
         values = torch.cat([function(snapshot) for function in self._functions])
         return values.div_(self.scales).clamp_(-_LARGEST, _LARGEST)
+
+
+def import_features() -> None:
+    for found in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{found.name}")
+
+
+import_features()

@@ -3,30 +3,27 @@
 from torch import Tensor
 
 from adp_training.features import feature
-from adp_training.snapshot import Snapshot
-
-CONTACT_SHARE = 0.05
-"""A foot is in contact when it carries more than this share of the robot's weight."""
+from adp_training.snapshot import CONTACT_SHARE, Snapshot
 
 
 @feature(0.7, 0.4, 0.25)
 def com_velocity(s: Snapshot) -> Tensor:
-    return s.turned[0]
+    return s.in_heading.com_vel
 
 
 @feature(1.5, 1.5, 0.8)
 def momentum(s: Snapshot) -> Tensor:
-    return s.turned[1]
+    return s.in_heading.momentum
 
 
 @feature(20.0, 20.0)
 def momentum_rate(s: Snapshot) -> Tensor:
-    return s.turned[2, :2]
+    return s.in_heading.momentum_rate[:2]
 
 
 @feature(*(0.2, 0.2, 0.55) * 2)
 def foot_force(s: Snapshot) -> Tensor:
-    return s.turned[3:].flatten(0, 1)
+    return s.in_heading.foot_load.flatten(0, 1)
 
 
 @feature(0.5, 0.5)

@@ -3,21 +3,20 @@
 import torch
 from torch import Tensor
 
-from adp_core import g1
+from adp_core.slots import SLOT_NAMES
 from adp_training.features import feature
-from adp_training.frames import into_heading
+from adp_training.frames import column, into_heading
 from adp_training.snapshot import Snapshot
-from adp_training.task.observation import column
 
-_JOINTS = 1 + max(g1.joints_of("waist"))
-"""The legs' and the waist's come first."""
-_POSE = column(g1.DEFAULT_POSE[:_JOINTS])
+_JOINTS = SLOT_NAMES.index("left_shoulder_pitch_joint")
+"""The slots of the legs and the waist come before it."""
 _HEIGHT = 0.75
+"""m. It only brings heights near zero, for references and rollouts alike."""
 
 
 @feature(*[0.35] * _JOINTS)
 def joint_angles(s: Snapshot) -> Tensor:
-    return s.joint_pos[:_JOINTS] - _POSE
+    return s.joint_pos[:_JOINTS] - column(s.build.to_slots(s.build.pose)[:_JOINTS])
 
 
 @feature(*[6.0] * _JOINTS)
@@ -33,7 +32,7 @@ def pelvis_pose(s: Snapshot) -> Tensor:
 
 @feature(0.7, 0.4, 0.4, 2.0, 2.0, 2.0)
 def pelvis_twist(s: Snapshot) -> Tensor:
-    return torch.cat([into_heading(s.base_vel, s.heading), s.base_spin])
+    return torch.cat([into_heading(s.base_vel, s.heading), s.base_ang_vel])
 
 
 @feature(*(0.2, 0.12, 0.1) * 2)

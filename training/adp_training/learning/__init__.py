@@ -1,1 +1,1 @@
-"""The learner: networks, PPO and the adversarial prior."""
+"""The learner: networks, their optimiser and PPO. It knows nothing of the robot."""

@@ -12,6 +12,8 @@ from adp_training.symmetry import Mirror, signs
 
 _INPUT_PADDING, _PADDING = 4, 16
 """The compiled passes need halves that are multiples of these."""
+_HIDDEN_GAIN = 1.8
+"""It keeps the size of activations through SiLU, which about halves them."""
 
 
 def compute_dtype() -> torch.dtype:
@@ -36,7 +38,7 @@ def parity_basis(mirror: Mirror, padding: int) -> Tensor:
     return torch.stack([torch.stack(half + [nothing] * (size - len(half))) for half in halves])
 
 
-class Network(nn.Module):
+class SymmetricMlp(nn.Module):
     """Mirrored inputs give mirrored outputs, so every sample teaches both sides at no cost.
 
     A reflection swaps the two halves of each hidden layer. Such a layer maps what a reflection
@@ -52,7 +54,7 @@ class Network(nn.Module):
         self.bases += [parity_basis(mirror, _PADDING) for mirror in later]
         values = []
         for source, target in itertools.pairwise(self.bases):
-            spread = (gain if target is self.bases[-1] else 1.8) / source.shape[2] ** 0.5
+            spread = (gain if target is self.bases[-1] else _HIDDEN_GAIN) / source.shape[2] ** 0.5
             shape = source.shape[1], target.shape[1]
             values += [spread * torch.randn(2, *shape), torch.zeros(shape[1])]
         self._shapes = [value.shape for value in values]
@@ -76,17 +78,6 @@ class Network(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """Samples x inputs to samples x outputs, computed in the precision of `inputs`."""
         return evaluate([layer.to(inputs.dtype) for layer in self.layers()], inputs)
-
-
-class Frozen(nn.Module):
-    """A network's ordinary layers as constants, which is how a policy file holds them."""
-
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.layers = nn.ParameterList(layer.detach() for layer in network.layers())
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return evaluate(list(self.layers), inputs)
 
 
 def evaluate(layers: Sequence[Tensor], values: Tensor) -> Tensor:

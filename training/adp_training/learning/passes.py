@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from adp_training.compiler import can_compile, compiled
-from adp_training.learning.network import Network, compute_dtype
+from adp_training.compiler import can_compile, load_compiled
+from adp_training.learning.network import SymmetricMlp, compute_dtype
 
 _SOURCE = Path(__file__).parent / "cpp" / "passes.cpp"
 _FLAGS = ["-O3", "-fno-strict-aliasing", "-fno-trapping-math", "-fopenmp-simd"]
@@ -17,7 +17,7 @@ _FLAGS = ["-O3", "-fno-strict-aliasing", "-fno-trapping-math", "-fopenmp-simd"]
 class TorchPasses:
     """Holds the inputs of `samples` samples. Values are components x samples."""
 
-    def __init__(self, network: Network, samples: int) -> None:
+    def __init__(self, network: SymmetricMlp, samples: int) -> None:
         self._network = network
         self._rows = torch.zeros(samples, network.bases[0].shape[2], dtype=compute_dtype())
 
@@ -38,9 +38,9 @@ class TorchPasses:
 class CompiledPasses:
     """As `TorchPasses`, with half the arithmetic and with each tile of samples kept in cache."""
 
-    def __init__(self, network: Network, samples: int, flags: Sequence[str] = ()) -> None:
+    def __init__(self, network: SymmetricMlp, samples: int, flags: Sequence[str] = ()) -> None:
         self._network = network
-        self._library = ctypes.CDLL(str(compiled(_SOURCE, {}, [*_FLAGS, *flags])))
+        self._library = load_compiled(_SOURCE, {}, [*_FLAGS, *flags])
         self._library.adp_memory.restype = ctypes.c_long
         halves = [basis.shape[1] for basis in network.bases]
         self._shape = len(halves) - 1, (ctypes.c_int * len(halves))(*halves)
@@ -77,5 +77,7 @@ class CompiledPasses:
         return parts.sum(0)
 
 
-def passes_for(network: Network, samples: int) -> TorchPasses | CompiledPasses:
-    return (CompiledPasses if can_compile() else TorchPasses)(network, samples)
+def passes_for(kind: str, network: SymmetricMlp, samples: int) -> TorchPasses | CompiledPasses:
+    return (CompiledPasses if kind == "compiled" and can_compile() else TorchPasses)(
+        network, samples
+    )

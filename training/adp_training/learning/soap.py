@@ -7,10 +7,10 @@ region on the few directions that they share; this moves along all of them.
 import torch
 from torch import Tensor, nn
 
-from adp_training.learning.network import Network
+from adp_training.learning.network import SymmetricMlp
 
 _MOMENTUM, _SQUARES, _COVARIANCES = 0.9, 0.98, 0.97
-"""The shares that running averages keep in each step."""
+"""Betas: the shares that running averages keep in each step."""
 
 
 class _Bases(nn.Module):
@@ -48,13 +48,15 @@ class Soap(nn.Module):
     momentum: Tensor
     squares: Tensor
     fading: Tensor
-    """How much of the initial zeros is left in the two averages."""
+    """Each average's beta to the power of the steps taken, for Adam's bias correction."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: SymmetricMlp, rotate: bool = True) -> None:
+        """Without `rotate` it keeps no bases, and is Adam."""
         super().__init__()
         self._weights = network.weights.data
         self._work = torch.zeros_like(self._weights)
-        self._layers = [(_Bases(*m.shape[1:]), m) for m in network.split(self._work)[::2]]
+        matrices = network.split(self._work)[::2] if rotate else []
+        self._layers = [(_Bases(*layer.shape[1:]), layer) for layer in matrices]
         """Each layer's bases, and its matrices within `_work`."""
         self.bases = nn.ModuleList(bases for bases, _ in self._layers)
         self.register_buffer("momentum", torch.zeros_like(self._weights))

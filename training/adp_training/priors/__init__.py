@@ -2,15 +2,12 @@
 
 import importlib
 import pkgutil
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from adp_training.priors._base import Base
 
 
 def prior_kinds() -> list[str]:
     return [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
 
 
-def prior_class(kind: str) -> type["Base"]:
+def prior_class(kind: str) -> type:
+    """A subclass of `_base.Base`."""
     return importlib.import_module(f"{__name__}.{kind}").Prior

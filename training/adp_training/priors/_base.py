@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from adp_training.config import PriorSettings
 from adp_training.features import DYNAMICS, Features
+from adp_training.randomness import RandomSource
 from adp_training.references.store import ReferenceSet
 from adp_training.snapshot import Snapshot
-from adp_training.task.chance import Chance
 
 
 class Base(nn.Module, ABC):
@@ -18,9 +18,11 @@ class Base(nn.Module, ABC):
     FEATURES: tuple[str, ...] = DYNAMICS
     """Unless the settings name others."""
 
-    def __init__(self, settings: PriorSettings, references: ReferenceSet, chance: Chance) -> None:
+    def __init__(
+        self, settings: PriorSettings, references: ReferenceSet, random: RandomSource
+    ) -> None:
         super().__init__()
-        self.settings, self.chance = settings, chance
+        self.settings, self.references, self.random = settings, references, random
         self.features = Features(settings.features or self.FEATURES)
         self.optimisers: list[torch.optim.Optimizer] = []
         self.figures: dict[str, float] = {}
@@ -28,7 +30,10 @@ class Base(nn.Module, ABC):
 
     @abstractmethod
     def reward(self, snapshot: Snapshot, fell: Tensor) -> Tensor:
-        """Each environment's reward for this step, before `weight`. Who `fell` starts anew."""
+        """Each environment's reward for this step, before `weight`.
+
+        Environments in `fell` are reset after this call.
+        """
 
     def update(self) -> None:
         """Learn from the steps since the last update."""

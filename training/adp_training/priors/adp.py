@@ -9,10 +9,10 @@ from torch.nn import functional
 from adp_training.config import PriorSettings
 from adp_training.learning.network import adam, compute_dtype, evaluate
 from adp_training.priors._base import Base
+from adp_training.randomness import RandomSource
 from adp_training.references.store import ReferenceSet
 from adp_training.references.windows import ReferenceWindows
 from adp_training.snapshot import Snapshot
-from adp_training.task.chance import Chance
 
 
 def prior_reward(score: Tensor, loss: str) -> Tensor:
@@ -31,18 +31,19 @@ def discriminator_loss(reference: Tensor, policy: Tensor, loss: str) -> Tensor:
 class Prior(Base):
     """A window is its frames' scaled features end to end, oldest first."""
 
-    def __init__(self, settings: PriorSettings, references: ReferenceSet, chance: Chance) -> None:
-        super().__init__(settings, references, chance)
+    def __init__(
+        self, settings: PriorSettings, references: ReferenceSet, random: RandomSource
+    ) -> None:
+        super().__init__(settings, references, random)
         self._references = ReferenceWindows(references, self.features, settings.window)
         size = settings.window * len(self.features.scales)
         widths = itertools.pairwise([size, *settings.hidden, 1])
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in widths)
         self.optimisers = [adam(list(self.parameters()), settings.learning_rate)]
-        self.windows = torch.zeros(chance.count, size, dtype=compute_dtype())
+        self.windows = torch.zeros(random.count, size, dtype=compute_dtype())
         """Each environment's latest."""
-        self._starting = torch.arange(chance.count)
+        self._starting = torch.arange(random.count)
         self._seen: list[tuple[Tensor, Tensor]] = []
-        self._judging: list[Tensor] = []
 
     def _layers(self) -> list[Tensor]:
         return [parameter.to(self.windows.dtype) for parameter in self.parameters()]
@@ -54,29 +55,27 @@ class Prior(Base):
         self.windows = torch.cat([self.windows[:, frame.shape[1] :], frame], dim=1)
         self.windows[self._starting] = frame[self._starting].repeat(1, self.settings.window)
         self._starting = fell.nonzero()[:, 0]
-        if not self._seen:
-            self._judging = self._layers()
         self._seen.append((self.windows, snapshot.command.T.clone()))
-        return prior_reward(evaluate(self._judging, self.windows)[:, 0], self.settings.loss)
+        return prior_reward(evaluate(self._layers(), self.windows)[:, 0], self.settings.loss)
 
     def update(self) -> None:
-        settings, chance = self.settings, self.chance
+        settings, random = self.settings, self.random.subset(self.settings.batch)
         windows, commands = map(torch.cat, zip(*self._seen, strict=True))
         self._seen.clear()
         for _ in range(settings.updates):
-            chosen = chance.below(len(windows), settings.batch)
+            chosen = random.integers(len(windows))
             policy = windows.index_select(0, chosen)
             # With other commands, the discriminator could tell the two apart by those alone.
-            reference = self._references.draw(commands[chosen], chance).to(policy.dtype)
+            reference = self._references.draw(commands[chosen], random).to(policy.dtype)
             # A penalty on references alone lets the discriminator saturate: they are too clean.
-            share = torch.rand(len(policy), 1, generator=chance.generator, dtype=policy.dtype)
+            share = torch.rand(len(policy), 1, generator=random.generator, dtype=policy.dtype)
             between, layers = torch.lerp(reference, policy, share).requires_grad_(), self._layers()
-            (slope,) = torch.autograd.grad(
+            (gradient,) = torch.autograd.grad(
                 evaluate(layers, between).sum(), between, create_graph=True
             )
             scores = evaluate(layers, torch.cat([reference, policy])).view(2, -1)
             loss = discriminator_loss(scores[0], scores[1], settings.loss)
-            loss = loss + settings.gradient_penalty * slope.square().sum() / len(slope)
+            loss = loss + settings.gradient_penalty * gradient.square().sum() / len(gradient)
             self.zero_grad()
             loss.backward(inputs=list(self.parameters()))
             self.optimisers[0].step()

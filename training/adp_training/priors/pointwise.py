@@ -1,21 +1,20 @@
 """The paper's "dynamics reward": a Gaussian match of single frames, with no discriminator."""
 
+from functools import cached_property
+
 from torch import Tensor
 
-from adp_training.config import PriorSettings
 from adp_training.priors._base import Base
-from adp_training.references.store import ReferenceSet
 from adp_training.references.windows import ReferenceWindows
 from adp_training.snapshot import Snapshot
-from adp_training.task.chance import Chance
 
 
 class Prior(Base):
     """The policy has no clock, so each frame is matched with the nearest of its command's clip."""
 
-    def __init__(self, settings: PriorSettings, references: ReferenceSet, chance: Chance) -> None:
-        super().__init__(settings, references, chance)
-        self._references = ReferenceWindows(references, self.features, 1)
+    @cached_property
+    def _references(self) -> ReferenceWindows:
+        return ReferenceWindows(self.references, self.features, 1)
 
     def reward(self, snapshot: Snapshot, fell: Tensor) -> Tensor:
         distance = self._references.distance(self.features(snapshot).T, snapshot.command.T)

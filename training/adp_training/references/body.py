@@ -1,12 +1,13 @@
-"""The G1 as one rigid body, measured with Pinocchio in its standing pose."""
+"""A build as one rigid body, measured with Pinocchio in its standing pose."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pinocchio as pin
 
-from adp_core import g1
+from adp_core.build import Build
 from adp_core.constants import Array
+from adp_core.urdf import urdf_text
 from adp_sim.model import SOLE_GEOMS, build_spec
 
 
@@ -26,18 +27,18 @@ class RigidBody:
     """The middle of a sole's underside, in its foot's frame, m."""
 
 
-def robot_model() -> pin.Model:
-    return pin.buildModelFromUrdf(str(g1.urdf_path()), pin.JointModelFreeFlyer())
+def robot_model(build: Build) -> pin.Model:
+    return pin.buildModelFromXML(urdf_text(build), pin.JointModelFreeFlyer())
 
 
-def standing_body() -> RigidBody:
-    model = robot_model()
+def standing_body(build: Build) -> RigidBody:
+    model = robot_model(build)
     data = model.createData()
-    pose = np.concatenate([[0, 0, 0, 0, 0, 0, 1], g1.DEFAULT_POSE])
+    pose = np.concatenate([[0, 0, 0, 0, 0, 0, 1], build.pose])
     pin.ccrba(model, data, pose, np.zeros(model.nv))
     pin.framesForwardKinematics(model, data, pose)
-    foot = data.oMf[model.getFrameId(g1.FOOT_LINKS[0])]
-    spec = build_spec(g1.STANDARD)
+    foot = data.oMf[model.getFrameId(build.foot_links[0])]
+    spec = build_spec(build)
     spheres = [spec.geom(name) for name in SOLE_GEOMS[0]]
     sole = np.array([foot.act(sphere.pos) for sphere in spheres])
     return RigidBody(

@@ -4,16 +4,16 @@ import functools
 import itertools
 
 import numpy as np
-import torch
 from tqdm import tqdm
 
+from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array
-from adp_training.config import Commands
 from adp_training.references.body import standing_body
-from adp_training.references.legs import Legs, Poses
+from adp_training.references.legs import Legs
 from adp_training.references.store import ReferenceSet
 from adp_training.references.stride import Stride, StrideSolver, gait_for
 from adp_training.snapshot import Snapshot
+from adp_training.task.settings import Commands
 
 _GRID_SPACING = (0.2, 0.25, 0.5)
 """Forward m/s, left m/s and yaw rad/s, at most."""
@@ -32,25 +32,26 @@ def _from_zero(end: float, spacing: float) -> Array:
     return np.linspace(0, end, 1 + int(np.ceil(abs(end) / spacing - 1e-9)))
 
 
-def stride_snapshot(stride: Stride, poses: Poses, mass: float) -> Snapshot:
+def stride_snapshot(build: Build, stride: Stride, poses: dict[str, Array], mass: float) -> Snapshot:
     """A sample for each knot. As in a rollout, a force goes with the state that it led to."""
-    fields = {
-        "command": np.repeat(stride.command[:, None], stride.force.shape[2], axis=1),
-        "com_vel": stride.velocity[:, 1:],
-        "momentum": stride.momentum[:, 1:],
-        "momentum_rate": np.diff(stride.momentum) / CONTROL_PERIOD,
-        "foot_load": stride.force / (mass * GRAVITY),
-        "base_vel": np.diff(poses.base_pos) / CONTROL_PERIOD,
-        "base_spin": stride.spin[:, 1:],
-        "joint_vel": np.diff(poses.joint_pos) / CONTROL_PERIOD,
-    } | {name: values[..., 1:] for name, values in vars(poses).items()}
-    return Snapshot(**{name: torch.tensor(values).float() for name, values in fields.items()})
+    return Snapshot.of(
+        build,
+        command=np.repeat(stride.command[:, None], stride.force.shape[2], axis=1),
+        com_vel=stride.velocity[:, 1:],
+        momentum=stride.momentum[:, 1:],
+        momentum_rate=np.diff(stride.momentum) / CONTROL_PERIOD,
+        foot_load=stride.force / (mass * GRAVITY),
+        base_vel=np.diff(poses["base_pos"]) / CONTROL_PERIOD,
+        base_ang_vel=stride.ang_vel[:, 1:],
+        joint_vel=np.diff(poses["joint_pos"]) / CONTROL_PERIOD,
+        **{name: values[..., 1:] for name, values in poses.items()},
+    )
 
 
-def generate_references(commands: Commands) -> ReferenceSet:
-    body, clips = standing_body(), []
-    solver, legs = functools.cache(functools.partial(StrideSolver, body)), Legs(body)
+def generate_references(commands: Commands, build: Build) -> ReferenceSet:
+    body, clips = standing_body(build), []
+    solver, legs = functools.cache(functools.partial(StrideSolver, body)), Legs(build, body)
     for command in tqdm(command_grid(commands), desc="references", unit="stride", disable=None):
         stride = solver(*gait_for(command)).solve(command)
-        clips.append(stride_snapshot(stride, legs.follow(stride), body.mass).rows().T.numpy())
-    return ReferenceSet(np.array([len(clip) for clip in clips]), np.concatenate(clips))
+        clips.append(stride_snapshot(build, stride, legs.follow(stride), body.mass).rows().T)
+    return ReferenceSet(build, np.array([len(clip) for clip in clips]), np.concatenate(clips))

@@ -2,23 +2,27 @@
 
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from adp_core.build import Build
 from adp_core.errors import AdpError
-from adp_core.files import replacing
+from adp_core.files import FileKind, replacing
 from adp_training.snapshot import SNAPSHOT_SIZE
 
 FORMAT_VERSION = 2
 MAX_BYTES = 256 * 2**20
+REFERENCE_SET = FileKind("a reference set", rb"\APK.*version\.npy.*lengths\.npy.*frames\.npy")
 
 
 @dataclass(frozen=True)
 class ReferenceSet:
     """Periodic clips at the control rate."""
 
+    build: Build
+    """The robot that is compared with them. It is not stored."""
     lengths: np.ndarray
     """Frames in each clip."""
     frames: np.ndarray
@@ -26,17 +30,19 @@ class ReferenceSet:
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:
-            np.savez_compressed(file, version=FORMAT_VERSION, **asdict(self))
+            np.savez_compressed(
+                file, version=FORMAT_VERSION, lengths=self.lengths, frames=self.frames
+            )
 
     @classmethod
-    def load(cls, path: Path) -> "ReferenceSet":
+    def load(cls, path: Path, build: Build) -> "ReferenceSet":
         try:
             with zipfile.ZipFile(path) as packed, np.load(path) as archive:
                 if sum(entry.file_size for entry in packed.infolist()) > MAX_BYTES:
                     raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
                 if archive["version"] != FORMAT_VERSION:
                     raise ValueError(f"its format is {archive['version']}, not {FORMAT_VERSION}")
-                found = cls(*(archive[field.name] for field in fields(cls)))
+                found = cls(build, archive["lengths"], archive["frames"])
             found._check()
         except (OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
             raise AdpError(f"{path} is not a usable reference set: {error}") from None

@@ -5,14 +5,15 @@ state, turned and moved as the command asks. Forces are constant from one knot t
 """
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import casadi as ca
 import numpy as np
 
+from adp_core.constants import CONTROL_PERIOD as DT
 from adp_core.constants import GRAVITY, Array
 from adp_core.errors import AdpError
-from adp_core.g1 import CONTROL_PERIOD as DT
 from adp_training.references.body import RigidBody
 
 FRICTION = 0.6
@@ -20,6 +21,15 @@ RUNNING_SPEED = 1.1
 """m/s. Faster strides have a flight phase."""
 PEAK_FORCE = 2.0
 """Of one foot, in body weights."""
+_LEAST_FORCE, _LARGEST_SHIFT = 0.01, 0.04
+"""A standing foot keeps this many body weights, and lands within this many m of its usual place."""
+_SIDEWAYS_EFFORT = 1.5
+"""Legs cannot cross, so a sideways speed needs the cadence of a forward one this much higher."""
+_KNOTS_BY_SPEED, _DUTY_BY_SPEED = ([0.2, 1.6], [18, 14]), ([0.0, RUNNING_SPEED], [0.6, 0.55])
+"""At two speeds in m/s: the knots of a footstep, and the share of a stride that a foot stands."""
+_COST = SimpleNamespace(velocity=2, momentum=0.5, attitude=20, height=200)
+_FOOT_COST = SimpleNamespace(force=0.2, force_change=2, pressure=0.05, shift=200)
+"""Weights of squares, beside 1 for angular velocity and for drifting off the path."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class Stride:
     """Angular, about the centre of mass."""
     attitude: Array
     """Roll, pitch and yaw."""
-    spin: Array
+    ang_vel: Array
     """In the heading frame."""
     force: Array
     """2 feet x 3 x knots."""
@@ -47,13 +57,13 @@ class Stride:
 
 def gait_for(command: Array) -> tuple[int, int]:
     """The knots in a stride, and how many of them each foot stands for."""
-    speed = float(np.hypot(command[0], 1.5 * command[1]))
-    knots = 2 * round(np.interp(speed, [0.2, 1.6], [18, 14]))
+    speed = float(np.hypot(command[0], _SIDEWAYS_EFFORT * command[1]))
+    knots = 2 * round(np.interp(speed, *_KNOTS_BY_SPEED))
     if not command.any():
         return knots, knots
     if command[0] > RUNNING_SPEED:
         return knots, knots // 2 - 1
-    return knots, round(knots * np.interp(speed, [0.0, RUNNING_SPEED], [0.6, 0.55]))
+    return knots, round(knots * np.interp(speed, *_DUTY_BY_SPEED))
 
 
 class StrideSolver:
@@ -77,8 +87,8 @@ class StrideSolver:
         feet = [self._add_foot(opti, side) for side in range(2)]
         forces, points, holds, costs = zip(*feet, strict=True)
         mobility = np.linalg.inv(body.inertia)
-        spin = ca.horzcat(*(mobility @ r.T @ momentum[:, k] for k, r in enumerate(self._turn)))
-        spin_error = spin - ca.repmat(ca.vertcat(0, 0, command[2]), 1, knots + 1)
+        ang_vel = ca.horzcat(*(mobility @ r.T @ momentum[:, k] for k, r in enumerate(self._turn)))
+        ang_vel_error = ang_vel - ca.repmat(ca.vertcat(0, 0, command[2]), 1, knots + 1)
 
         cost = sum(costs)
         for k in range(knots):
@@ -86,29 +96,24 @@ class StrideSolver:
             middle = (position[:, k] + position[:, k + 1]) / 2
             moment = sum(ca.cross(p[:, k] - middle, f[:, k]) for f, p, *_ in feet)
             opti.subject_to(velocity[:, k + 1] == velocity[:, k] + DT * acceleration)
-            opti.subject_to(
-                middle == position[:, k] + DT / 4 * (velocity[:, k] + velocity[:, k + 1])
-            )
+            half_way = DT / 4 * (velocity[:, k] + velocity[:, k + 1])
+            opti.subject_to(middle == position[:, k] + half_way)
             opti.subject_to(momentum[:, k + 1] == momentum[:, k] + DT * moment)
-            opti.subject_to(attitude[:, k + 1] == attitude[:, k] + DT * spin_error[:, k + 1])
+            opti.subject_to(attitude[:, k + 1] == attitude[:, k] + DT * ang_vel_error[:, k + 1])
             error = self._turn[k].T @ velocity[:, k] - ca.vertcat(command[:2], 0)
-            cost += 2 * ca.sumsqr(error) + ca.sumsqr(spin_error[:, k])
-            cost += 0.5 * ca.sumsqr(momentum[:2, k]) + 20 * ca.sumsqr(attitude[:, k])
-            cost += ca.sumsqr(offset[:2, k]) + 200 * offset[2, k] ** 2
+            cost += _COST.velocity * ca.sumsqr(error) + ca.sumsqr(ang_vel_error[:, k])
+            tilt = _COST.attitude * ca.sumsqr(attitude[:, k])
+            cost += _COST.momentum * ca.sumsqr(momentum[:2, k]) + tilt
+            cost += ca.sumsqr(offset[:2, k]) + _COST.height * offset[2, k] ** 2
         for state in offset, velocity, momentum:
             opti.subject_to(state[:, knots] == self._turn[knots] @ state[:, 0])
         opti.subject_to(attitude[:, knots] == attitude[:, 0])
         opti.minimize(cost)
-        quiet: dict[str, Any] = {
-            "print_level": 0,
-            "sb": "yes",
-            "tol": 1e-6,
-            "constr_viol_tol": 1e-8,
-        }
+        quiet: Any = {"print_level": 0, "sb": "yes", "tol": 1e-6, "constr_viol_tol": 1e-8}
         opti.solver("ipopt", {"expand": True, "print_time": False}, quiet)
         self._opti = opti
         angles = attitude + ca.vertcat(0, 0, command[2]) @ ca.DM(self._time).T
-        self._outputs = [position, velocity, momentum, angles, spin, *holds, *forces, *points]
+        self._outputs = [position, velocity, momentum, angles, ang_vel, *holds, *forces, *points]
 
     def _add_foot(self, opti: ca.Opti, side: int) -> tuple[ca.MX, ca.MX, ca.MX, ca.MX]:
         """The foot's force and centre of pressure at each knot, its footholds, and their cost."""
@@ -118,11 +123,10 @@ class StrideSolver:
         shift = opti.variable(2)
         load, pressure = opti.variable(3, stance), opti.variable(2, stance)
         opti.set_initial(load[2, :], 0.5 * knots / stance)
-        opti.subject_to(opti.bounded(-0.04, shift, 0.04))
-        opti.subject_to(opti.bounded(0.01, load[2, :], PEAK_FORCE))
-        opti.subject_to(
-            (load[0, :] ** 2 + load[1, :] ** 2) / load[2, :] <= FRICTION**2 * load[2, :]
-        )
+        opti.subject_to(opti.bounded(-_LARGEST_SHIFT, shift, _LARGEST_SHIFT))
+        opti.subject_to(opti.bounded(_LEAST_FORCE, load[2, :], PEAK_FORCE))
+        shear = load[0, :] ** 2 + load[1, :] ** 2
+        opti.subject_to(shear / load[2, :] <= FRICTION**2 * load[2, :])
         opti.subject_to(opti.bounded(-1, ca.vec(pressure), 1))
 
         force, point = ca.MX(3, knots), ca.MX(3, knots)
@@ -148,8 +152,8 @@ class StrideSolver:
 
         lifted = [ca.DM.zeros(3)] if stance < knots else []
         change = ca.diff(ca.horzcat(*lifted, load, *lifted), 1, 1)
-        cost = 0.2 * ca.sumsqr(load) + 2 * ca.sumsqr(change)
-        cost += 0.05 * ca.sumsqr(pressure) + 200 * ca.sumsqr(shift)
+        cost = _FOOT_COST.force * ca.sumsqr(load) + _FOOT_COST.force_change * ca.sumsqr(change)
+        cost += _FOOT_COST.pressure * ca.sumsqr(pressure) + _FOOT_COST.shift * ca.sumsqr(shift)
         return force, point, ca.vertcat(*holds), cost
 
     def solve(self, command: Array) -> Stride:
@@ -161,9 +165,9 @@ class StrideSolver:
                 f"no stride follows the command {command.round(2).tolist()}: narrow `commands`"
             ) from None
         values = [np.array(solution.value(ca.densify(output))) for output in self._outputs]
-        position, velocity, momentum, attitude, spin, left, right, *feet = values
+        position, velocity, momentum, attitude, ang_vel, left, right, *feet = values
         force, point = np.reshape(feet, (2, 2, 3, self._knots))
-        states = position, velocity, momentum, attitude, spin
+        states = position, velocity, momentum, attitude, ang_vel
         return Stride(command, *states, force, point, np.stack([left, right]), self._stance)
 
 

@@ -4,16 +4,16 @@ import torch
 from torch import Tensor
 
 from adp_training.features import Features
+from adp_training.randomness import RandomSource
 from adp_training.references.store import ReferenceSet
 from adp_training.snapshot import Snapshot
-from adp_training.task.chance import Chance
 
 
 class ReferenceWindows:
     """A window is `length` frames end to end, oldest first. Arguments have samples in rows."""
 
     def __init__(self, references: ReferenceSet, features: Features, length: int) -> None:
-        snapshot = Snapshot.from_rows(torch.tensor(references.frames).T)
+        snapshot = Snapshot.from_rows(references.build, torch.tensor(references.frames).T)
         self._lengths = lengths = torch.tensor(references.lengths)
         starts = lengths.cumsum(0) - lengths
         # Clips are periodic, so the shorter ones are padded with their own first windows.
@@ -36,10 +36,10 @@ class ReferenceWindows:
         self._looked_up = commands.clone(), clips
         return clips
 
-    def draw(self, commands: Tensor, chance: Chance) -> Tensor:
+    def draw(self, commands: Tensor, random: RandomSource) -> Tensor:
         """A random window from each command's clip."""
-        clips = self._clips(commands)
-        return self._windows[clips, chance.below(2**30, len(clips)) % self._lengths[clips]]
+        clips, phases = self._clips(commands), random.subset(len(commands)).integers(2**30)
+        return self._windows[clips, phases % self._lengths[clips]]
 
     def distance(self, windows: Tensor, commands: Tensor) -> Tensor:
         """The RMS difference from each window to the nearest one of its command's clip."""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from adp_core import g1
 from adp_core.files import alone_in, replacing
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings, check_command, run_level
@@ -15,8 +14,8 @@ from adp_experiments.evaluation.scores import GRID_START, GRID_STEP, J80_SUCCESS
 from adp_experiments.evaluation.steady import SteadyRun, run_steady
 from adp_experiments.results import to_json
 from adp_experiments.workers import Workers
-from adp_sim.conditions import NOMINAL
-from adp_sim.push import MAX_DV
+from adp_sim.conditions import NOMINAL, Conditions
+from adp_sim.push import MAX_DV, REFERENCE_MASS
 from adp_training.checkpoint import Checkpoint
 from adp_training.publish import export_checkpoint
 from adp_training.references.store import ReferenceSet
@@ -38,11 +37,14 @@ def run_job(job: Job, folder: Path, references: Path) -> None:
         train(job.config.model_copy(update={"prior": prior, "threads": threads}), own, False)
         checkpoint = Checkpoint.load(own)
         policy = export_checkpoint(checkpoint, own / "policy.onnx")
+        robots = job.config.robots
+        nominal = NOMINAL.but(variant=robots.variants[0], hands=robots.hands)
+        clips = ReferenceSet.load(references, nominal.build)
         result = {
             "steps": checkpoint.state["steps"],
             "commit": checkpoint.commit,
             "policy_sha256": policy.sha256,
-            **judge(policy, ReferenceSet.load(references), job.judging, threads),
+            **judge(policy, nominal, clips, job.judging, threads),
             **_curves(own),
         }
         with replacing(job.result_in(folder)) as file:
@@ -50,7 +52,7 @@ def run_job(job: Job, folder: Path, references: Path) -> None:
 
 
 def judge(
-    policy: Policy, references: ReferenceSet, judging: Judging, workers: int
+    policy: Policy, nominal: Conditions, references: ReferenceSet, judging: Judging, workers: int
 ) -> dict[str, Any]:
     settings = BenchSettings(trials=judging.trials, seed=judging.seed, guards=judging.guards)
     check_command(policy, settings.command)
@@ -59,7 +61,7 @@ def judge(
 
         def level(dv: float) -> Level:
             if dv not in levels:
-                levels[dv] = run_level(pool, NOMINAL, settings, dv)
+                levels[dv] = run_level(pool, nominal, settings, dv)
             return levels[dv]
 
         pushes = {name: _summary(level(getattr(judging, name))) for name in ("push", "hard_push")}
@@ -67,8 +69,8 @@ def judge(
         if judging.j80:
             passed = level(judging.push).success.rate >= J80_SUCCESS
             start = judging.hard_push if passed else judging.push
-            j80 = g1.NOMINAL_MASS * limit_from(start, lambda dv: level(dv).success.rate)
-    steady = run_steady(policy, SteadyRun(NOMINAL, settings.command, (judging.seed,)))
+            j80 = REFERENCE_MASS * limit_from(start, lambda dv: level(dv).success.rate)
+    steady = run_steady(policy, SteadyRun(nominal, settings.command, (judging.seed,)))
     gait = {}
     if not isinstance(steady, str):
         chatter = float(np.sqrt(np.mean(steady.chatter**2)))
@@ -78,7 +80,7 @@ def judge(
         "j80": j80,
         "success_by_dv": {f"{dv:g}": levels[dv].success.rate for dv in sorted(levels)},
         **gait,
-        **probe(policy, references, judging),
+        **probe(policy, nominal, references, judging),
     }
 
 

@@ -14,6 +14,8 @@ from adp_training.config import TrainConfig
 
 _Push = Annotated[float, Field(ge=1, le=15, multiple_of=0.5)]
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}$")]
+_LATER_KEYS: Any = {"task": True, "robots": {"hands"}, "ppo": {"optimiser", "passes"}}
+"""Stored results may lack these settings, so they count in a key only where they are changed."""
 
 
 class Judging(Settings):
@@ -57,8 +59,10 @@ class Job:
         """Of its folder. It changes with anything that changes the training."""
         unused = dict.fromkeys({"prior", "second_prior"} - self.config.priors.keys(), True)
         idle: Any = {"threads": True, "prior": {"references"}} | unused
-        settings = self.config.model_dump(exclude=idle)
-        return f"{self.variant}-{self.config.seed}-{digest([settings, self.references])}"
+        settings = self.config.model_dump(exclude=idle | _LATER_KEYS)
+        later = self.config.model_dump(include=_LATER_KEYS, exclude_defaults=True).values()
+        content = [settings, self.references, *filter(None, later)]
+        return f"{self.variant}-{self.config.seed}-{digest(content)}"
 
     @property
     def key(self) -> str:

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from adp_core import g1
+from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
 from adp_experiments.evaluation.trial import CommandedWalk
-from adp_sim.conditions import NOMINAL
+from adp_sim.conditions import Conditions
 from adp_sim.push import DIRECTIONS, Push
 from adp_sim.robot import SimRobot
 from adp_sim.world import PHYSICS_STEP, STEPS_PER_CONTROL
@@ -30,6 +28,7 @@ REPRESENTATIONS = {
     "joints_and_pelvis": KINEMATICS[:-2],
 }
 _SETTLING = (75, 125)
+"""Control periods of walking before the record begins, which vary the phase of the push."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Sensitivity:
     area: float
     """Under the folds of the response, fold x s."""
     separation: float
-    """The chance that a frame of the response is further off than one from before the push."""
+    """The probability that a frame of the response is further off than one from before the push."""
     folds: list[float]
     """The mean over trials after each control period, from the push on."""
 
@@ -63,12 +62,14 @@ class Sensitivity:
         )
 
 
-def record(policy: Policy, judging: Judging, degrees: float, number: int) -> Snapshot | None:
+def record(
+    policy: Policy, conditions: Conditions, judging: Judging, degrees: float, number: int
+) -> Snapshot | None:
     """`BEFORE` + `AFTER` frames around a push. A fall holds its last frame; None if too soon."""
     command, seed = BenchSettings().command, (judging.seed, round(degrees), number)
-    rollout = CommandedWalk(policy, NOMINAL, command, seed, guards=judging.guards)
+    rollout = CommandedWalk(policy, conditions, command, seed, guards=judging.guards)
     rollout.run(np.random.default_rng(seed).integers(*_SETTLING) * CONTROL_PERIOD)
-    robot, frames = rollout.robot, list[Tensor]()
+    robot, frames = rollout.robot, list[dict[str, Array]]()
     for step in range(BEFORE + AFTER):
         if rollout.fall and step <= BEFORE:
             return None
@@ -81,11 +82,14 @@ def record(policy: Policy, judging: Judging, degrees: float, number: int) -> Sna
         for _ in range(STEPS_PER_CONTROL):
             rollout.run(PHYSICS_STEP)
             forces.append(robot.foot_forces)
-        frames.append(_frame(robot, command, momentum, np.mean(forces, axis=0)))
-    return Snapshot.from_rows(torch.cat(frames, dim=1))
+        frames.append(_frame(robot, conditions.build, command, momentum, np.mean(forces, axis=0)))
+    fields = {name: np.stack([frame[name] for frame in frames], axis=-1) for name in frames[0]}
+    return Snapshot.of(conditions.build, **fields)
 
 
-def _frame(robot: SimRobot, command: object, last_momentum: Array, forces: Array) -> Tensor:
+def _frame(
+    robot: SimRobot, build: Build, command: object, last_momentum: Array, forces: Array
+) -> dict[str, Array]:
     fields = {
         "command": command,
         "com_vel": robot.com_velocity,
@@ -95,22 +99,23 @@ def _frame(robot: SimRobot, command: object, last_momentum: Array, forces: Array
         "base_pos": robot.position,
         "base_quat": robot.quaternion,
         "base_vel": robot.linear_velocity,
-        "base_spin": robot.angular_velocity,
+        "base_ang_vel": robot.angular_velocity,
         "joint_pos": robot.data.qpos[7:],
         "joint_vel": robot.data.qvel[6:],
-        "foot_pos": [robot.data.body(link).xpos for link in g1.FOOT_LINKS],
+        "foot_pos": [robot.data.body(link).xpos for link in build.foot_links],
     }
-    columns = {name: torch.tensor(np.array(v)[..., None]).float() for name, v in fields.items()}
-    return Snapshot(**columns).rows()
+    return {name: np.array(value) for name, value in fields.items()}
 
 
-def probe(policy: Policy, references: ReferenceSet, judging: Judging) -> dict[str, object]:
+def probe(
+    policy: Policy, conditions: Conditions, references: ReferenceSet, judging: Judging
+) -> dict[str, object]:
     """Distances from the references, and each representation's `Sensitivity` to a sideways push."""
     recorded = [
         (name, snapshot)
         for name, degrees in DIRECTIONS.items()
         for number in range(judging.probes)
-        if (snapshot := record(policy, judging, degrees, number))
+        if (snapshot := record(policy, conditions, judging, degrees, number))
     ]
     sideways = [name in ("left", "right") for name, _ in recorded]
     if not any(sideways):

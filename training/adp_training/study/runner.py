@@ -45,14 +45,16 @@ def _run_job(job: Job, folder: Path, references: Path) -> None:
 
 
 def _references(job: Job, folder: Path) -> Path:
-    """Solved once for all runs with the same commands. Runs without a prior need them too."""
+    """Solved once for all runs with the same commands and robot. Judging always needs them."""
     if job.config.prior.references:
         return job.config.prior.references
-    path = folder / f"references-{digest(job.config.commands.model_dump())}.npz"
+    commands, build = job.config.commands, job.config.robots.build
+    robot = f"{build.variant}-{job.config.robots.hands}"
+    path = folder / f"references-{robot}-{digest(commands.model_dump())}.npz"
     if not path.exists():
         from adp_training.references.generate import generate_references
 
-        generate_references(job.config.commands).save(path)
+        generate_references(commands, build).save(path)
     return path
 
 

@@ -13,10 +13,10 @@ _PAPER_RECOVERY = {
     "amp": (73.4, 99.0, 4.76),
     "adp": (91.4, 115.5, 2.48),
 }
-"""Table I of the paper: success in %, J80 in N s and recovery time in s."""
+"""StateTable I of the paper: success in %, J80 in N s and recovery time in s."""
 _PAPER_VELOCITY_ERROR = {"none": 2.89, "pointwise": 2.68, "amp": 1.30, "adp": 0.84}
 _PAPER_SENSITIVITY = {"joints": (4.3, 160, 2.2, 0.98), "dynamics": (6.0, 20, 3.9, 1.0)}
-"""Table II: peak fold change, rise time in ms, area and separation."""
+"""StateTable II: peak fold change, rise time in ms, area and separation."""
 _PAPER_ABLATIONS = {
     "adp": (91.4, 1.13),
     "no_momentum": (45.3, 3.04),
@@ -26,7 +26,7 @@ _PAPER_ABLATIONS = {
     "window_4": (49.2, None),
     "window_16": (33.6, None),
 }
-"""Table III and its text: success in % and the distance to the references."""
+"""StateTable III and its text: success in % and the distance to the references."""
 ABLATIONS = tuple(_PAPER_ABLATIONS)
 
 

@@ -1,136 +1,115 @@
 """Many robots that walk and are pushed. An episode ends only with a fall."""
 
-from collections.abc import Callable
+from collections import defaultdict
 
 import torch
 from torch import Tensor
 
-from adp_training import symmetry
+from adp_core.constants import CONTROL_PERIOD
 from adp_training.config import TrainConfig
 from adp_training.engines.base import Engine
-from adp_training.frames import into_heading
+from adp_training.frames import column
+from adp_training.priors._base import Base
+from adp_training.randomness import RandomSource
 from adp_training.schedule import reward_weights
-from adp_training.snapshot import Snapshot
-from adp_training.symmetry import COMMAND, SCALAR, SPIN, VECTOR, Mirror
+from adp_training.symmetry import VECTOR
 from adp_training.task import rewards
-from adp_training.task.chance import Chance
 from adp_training.task.commands import CommandSchedule
+from adp_training.task.disturbances import PushCurriculum
+from adp_training.task.interface import ActorInterface
 from adp_training.task.motion import Motion
-from adp_training.task.observation import Observation, column
-from adp_training.task.pushes import PushCurriculum
-from adp_training.task.robots import Population
+from adp_training.task.observations import CRITIC, ObservationGroup
+from adp_training.task.randomisation import DomainRandomisation
+from adp_training.task.terminations import TERMINATIONS
 
-_PRIVILEGED: dict[str, tuple[Mirror, float]] = {
-    "com_vel": (VECTOR, 0.7),
-    "momentum": (SPIN, 0.3),
-    "torso_up": (VECTOR, 2.0),
-    "push_force": (VECTOR, 0.003),
-    "foot_force": (VECTOR.pair(), 0.003),
-    "foot_vel": (VECTOR.pair(), 0.4),
-    "foot_from_com": (VECTOR.pair(), 2.0),
-    "down": (VECTOR, 2.0),
-    "mean_error": (COMMAND, 2.0),
-    "sole_height": (SCALAR.pair(), 8.0),
-    "air_time": (SCALAR.pair(), 3.0),
-    "peak_lift": (SCALAR.pair(), 8.0),
-    "mean_power": (SCALAR, 0.001),
-    "friction": (SCALAR, 1.5),
-    "delay": (SCALAR, 0.25),
-    "push_nearness": (SCALAR, 1.0),
-    "force_left": (SCALAR, 5.0),
-}
-"""What the critic sees and the actor cannot, with scales. The leading vectors are turned into the
-heading frame."""
+_LARGEST_PRIVILEGED = 10.0
+"""A bound on the critic's scaled observations, whose forces spike in a crash."""
 
 
 class WalkingTask:
-    """Components come first and environments last."""
+    """The learner's `Environment`. The actor's side task is to estimate its own velocity."""
 
-    def __init__(self, config: TrainConfig, engine: Engine, chance: Chance) -> None:
-        self.engine = engine
-        self.observation = Observation(config.robots.variants[0], config.actor.traces)
-        self.population = Population(config.robots, engine, chance)
-        self.commands = CommandSchedule(config.commands, chance)
-        self.pushes = PushCurriculum(config.pushes, engine.table, chance)
-        actions = len(self.observation.active)
-        self.motion = Motion(engine.table, self.population.weight, actions, chance)
+    estimate_mirror = VECTOR
 
-        weights = reward_weights(config, 0)
+    def __init__(self, config: TrainConfig, engine: Engine, random: RandomSource) -> None:
+        build, task, table = config.robots.build, config.task, engine.table
+        self.engine, self.interface = engine, ActorInterface(config)
+        self.randomisation = DomainRandomisation(config.robots, engine, random)
+        self.commands = CommandSchedule(config.commands, random)
+        self.pushes = PushCurriculum(config.pushes, build.mass, table, random)
+        self.motion = Motion(build, table, self.pushes, task.targets, task.gating)
+        self.priors: dict[str, Base] = {}
+        """Their rewards are added to the task's."""
+        self._terminations = [(TERMINATIONS[n], v) for n, v in task.terminations.items() if v]
+        self._privileged = ObservationGroup(CRITIC, task.critic_observations, build)
+        self._estimate = ObservationGroup(CRITIC, {"com_vel": True}, build)
+        self.input_mirror = self.interface.input_mirror
+        self.action_mirror = self.interface.action_mirror
+        self.privileged_mirror = self._privileged.mirror
+
         staged = {name for stage in config.stages for name in stage.rewards}
-        self.reward_names = [name for name in weights if weights[name] or name in staged]
-        self._terms = [getattr(rewards, name) for name in self.reward_names]
-        self.weigh_rewards(weights)
+        self._rewards = {n: getattr(rewards, n) for n, w in config.rewards if w or n in staged}
+        gates = [task.gates.get(name, 0.0) for name in self._rewards]
+        self._gated, self._ungated = column([gates, [1 - share for share in gates]])
+        self.weigh_rewards(reward_weights(config, 0))
+        self._reward_sums = torch.zeros(len(self._rewards))
+        self._prior_sums = defaultdict[str, float](float)
+        self.falls, self.blow_ups = 0, torch.zeros(())
 
-        self.privileged_mirror = symmetry.joined([mirror for mirror, _ in _PRIVILEGED.values()])
-        scales = [scale for mirror, scale in _PRIVILEGED.values() for _ in mirror.index]
-        self._scales = column(scales)
-        self.inputs = chance.zeros(len(self.observation.mirror))
-        """The actor's."""
-        self.privileged = chance.zeros(len(self.privileged_mirror))
-        """The critic's further inputs. The first three are the velocity of the centre of mass."""
-        self.reward_sums = torch.zeros_like(self._weights)
-        self.falls = torch.zeros(())
-        self.blow_ups = torch.zeros(())
-
-        everyone = chance.zeros() == 0
-        self._restart(everyone)
-        self.commands.advance(everyone)
-        self._look(chance.zeros(self.observation.memory_size))
+        memory = torch.zeros(self.interface.memory_size, table.count)
+        self._reset(torch.ones(table.count, dtype=torch.bool), memory)
 
     def weigh_rewards(self, weights: dict[str, float]) -> None:
-        self._weights = torch.tensor([weights[name] for name in self.reward_names])
+        self._weights = torch.tensor([weights[name] for name in self._rewards])
 
-    def step(
-        self, action: Tensor, watch: Callable[[Snapshot, Tensor], None] | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """Returns the task's reward, and who fell and starts anew. `watch` sees them before."""
+    def step(self, action: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the rewards, and which robots fell. Those have been reset."""
         table, motion = self.engine.table, self.motion
-        targets, memory = self.observation.act(self.inputs, action)
+        targets, memory = self.interface.act(self.inputs, action)
         last_momentum = table.momentum.clone()
-        self.engine.step(targets - self.population.encoder_offset)
+        self.engine.step(targets - self.randomisation.encoder_offset)
         motion.observe(self.commands.command, action, last_momentum)
+        motion.fell = fell = table.diverged > 0
+        for ended, limit in self._terminations:
+            fell |= ended(motion, limit)
+        self.falls += int(fell.sum())
+        self.blow_ups += table.diverged.sum()
 
-        # A robot that blew up has been zeroed, so it counts as fallen. It earns nothing.
-        terms = torch.stack([term(motion) for term in self._terms]).mul_(1 - table.blown)
-        fell = motion.fell
-        self.reward_sums.addcmul_(terms.sum(1), self._weights)
-        self.falls += fell.sum()
-        self.blow_ups += table.blown.sum()
-        if watch:
-            watch(motion.snapshot, fell)
+        terms = torch.stack([term(motion) for term in self._rewards.values()])
+        terms.mul_((self._gated * motion.calm).add_(self._ungated)).mul_(1 - table.diverged)
+        self._reward_sums.addcmul_(terms.sum(1), self._weights)
+        reward = self._weights @ terms
+        for key, prior in self.priors.items():
+            earned = prior.reward(motion.snapshot, fell) * ~fell
+            self._prior_sums[key] += earned.sum().item()
+            reward += prior.settings.weight * earned
 
-        self._restart(fell)
-        self.commands.advance(fell)
-        # After looking: the critic must not see a push before the actor can feel it.
-        self._look(memory.index_fill_(1, fell.nonzero()[:, 0], 0))
+        self._reset(fell, memory)
+        # After observing: the critic must not see a push before the actor can feel it.
         self.pushes.advance(motion.heading, fell)
-        return self._weights @ terms, fell
+        return reward, fell
 
-    def _restart(self, who: Tensor) -> None:
-        table = self.engine.table
-        few = who.nonzero()[:, 0]
-        table.results[:, few] = self.population.starts[:, few]
-        table.targets[..., few] = table.joint_pos[:, few]
-        self.motion.forget(few)
-        self.motion.orient()
+    def _reset(self, fell: Tensor, memory: Tensor) -> None:
+        """Begin an episode wherever `fell` holds, and compute all observations."""
+        table, motion, fallen = self.engine.table, self.motion, fell.nonzero()[:, 0]
+        table.results[:, fallen] = self.randomisation.starts[:, fallen]
+        table.targets[..., fallen] = table.joint_pos[:, fallen]
+        motion.reset(fallen)
+        memory.index_fill_(1, fallen, 0)
+        self.commands.advance(fell)
+        sensed = self.randomisation.measure(motion.projected_gravity)
+        self.inputs = self.interface.inputs(*sensed, self.commands.command, memory=memory)
+        self.privileged = self._privileged(motion).clamp_(-_LARGEST_PRIVILEGED, _LARGEST_PRIVILEGED)
+        self.estimate = self._estimate(motion).clamp_(-_LARGEST_PRIVILEGED, _LARGEST_PRIVILEGED)
 
-    def _look(self, memory: Tensor) -> None:
-        table, motion = self.engine.table, self.motion
-        gyro, down, angles, speeds = self.population.measure(table.base_spin, motion.down)
-        command = self.commands.command
-        self.inputs = self.observation.sense(gyro, down, angles, speeds, command, memory)
-        vectors = [table.com_vel, table.momentum, table.torso_up, table.push_force]
-        vectors += [*table.foot_force, *table.foot_vel, *(table.foot_pos - table.com_pos)]
-        nearness = (1 - self.pushes.time_left / 2).clamp_(min=0)
-        scalars = [table.friction, table.delay, nearness, self.pushes.force_left]
-        parts = [
-            into_heading(torch.stack(vectors), motion.heading).flatten(0, 1),
-            motion.down,
-            motion.mean_error,
-            table.sole_height,
-            motion.air_time,
-            motion.peak_lift,
-            motion.mean_power,
-            torch.stack(scalars),
-        ]
-        torch.mul(torch.cat(parts), self._scales, out=self.privileged).clamp_(-10, 10)
+    def report(self, steps: int) -> dict[str, float]:
+        """Figures for the curves, over the `steps` since the last report."""
+        means = zip(self._rewards, (self._reward_sums / steps).tolist(), strict=True)
+        figures = {f"reward/{name}": mean for name, mean in means} | self.pushes.report()
+        for key, prior in self.priors.items():
+            own = prior.figures | {"reward": self._prior_sums.pop(key, 0.0) / steps}
+            figures |= {f"{key}/{name}": value for name, value in own.items()}
+        figures["episode/seconds"] = steps * CONTROL_PERIOD / max(self.falls, 1)
+        self._reward_sums.zero_()
+        self.falls = 0
+        return figures | {"episode/blow_ups": self.blow_ups.item()}

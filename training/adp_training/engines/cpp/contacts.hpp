@@ -91,7 +91,7 @@ ADP_FN Vec3 relaxed_impulse(const SolePoint& point, const Vec6& foot_velocity, R
 }
 
 // Finds the floor's impulses and adds them to the tree's efforts. `share` weighs the reported force.
-ADP_FN void press_feet(const Environment& env, Tree& tree, Scalar dt, Scalar share) {
+ADP_FN void solve_contacts(const Environment& env, Tree& tree, Scalar dt, Scalar share) {
   Leg leg[2];
   SolePoint point[2][robot::kSolePoints];
   for (int side = 0; side < 2; ++side) {

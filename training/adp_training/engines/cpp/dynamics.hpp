@@ -16,7 +16,7 @@ struct Body {
   Inertia inertia;
   Vec6 bias;      // p: the force that it needs when no joint accelerates
   Vec6 coupling;  // U = I^A S
-  Real mobility;  // 1 / D
+  Real mobility;  // 1 / D, the inverse of the inertia that the joint feels
   Real effort;    // u: the joint's torque less the bias
 
   ADP_FN Vec3 point(const Scalar (&local)[3]) const { return position + orientation * all(local); }
@@ -36,7 +36,7 @@ ADP_FN void place_bodies(const Environment& env, Tree& tree) {
     if (b == 0) {
       body.orientation = rotation(env(row::base_quat), env.vector(row::base_quat + 1));
       body.position = Vec3{};
-      body.velocity = join(body.orientation * env.vector(row::base_spin), Vec3{});
+      body.velocity = join(body.orientation * env.vector(row::base_ang_vel), Vec3{});
       acceleration[0] = {};
     } else {
       const int j = b - 1;
@@ -55,7 +55,8 @@ ADP_FN void place_bodies(const Environment& env, Tree& tree) {
     }
     const Mat3& r = body.orientation;
     const Vec3 centre = body.position + r * env.vector(row::centre, b);
-    body.inertia = Inertia::of(env(row::mass, b), centre, r * all(robot::inertia[b]) * transposed(r));
+    const Mat3 about_centre = all(robot::inertia[b]) * env(row::inertia_scale, b);
+    body.inertia = Inertia::of(env(row::mass, b), centre, r * about_centre * transposed(r));
     body.bias = body.inertia * acceleration[b] +
                 cross_force(body.velocity, body.inertia * body.velocity);
   }

@@ -26,18 +26,18 @@ ADP_FN void drive_joints(const Environment& env, int step, Scalar dt, JointForce
       target = wait > Scalar((age - 1) * robot::kStepsPerTarget) ? env(row::targets, age * robot::kJoints + j) : target;
 
     const Real angle = env(row::joint_pos, j), speed = env(row::joint_vel, j);
-    const Real pace = magnitude(speed), damping = env(row::damping, j);
+    const Real abs_speed = magnitude(speed), damping = env(row::damping, j);
     const Real wanted = env(row::stiffness, j) * (target - angle) - damping * speed;
 
     const Real peak = env(row::driving_torque, j), no_load = env(row::no_load_speed, j);
-    const Real fade = peak / (no_load - env(row::corner_speed, j));
-    const Real driving = clamp(fade * (no_load - pace), zero, peak);
+    const Real droop = peak / (no_load - env(row::corner_speed, j));
+    const Real driving = clamp(droop * (no_load - abs_speed), zero, peak);
     const Real limit = wanted * speed >= 0 ? driving : env(row::braking_torque, j);
     out.motor[j] = clamp(wanted, -limit, limit);
-    out.motor_slope[j] = magnitude(wanted) < limit ? damping : ((limit < peak) & (limit > 0) ? fade : zero);
+    out.motor_slope[j] = magnitude(wanted) < limit ? damping : ((limit < peak) & (limit > 0) ? droop : zero);
 
     const Real drag = env(row::viscous_friction, j) +
-                      env(row::dry_friction, j) / greater(pace, all(kCreepSpeed));
+                      env(row::dry_friction, j) / greater(abs_speed, all(kCreepSpeed));
 
     const Real next = angle + speed * dt;
     const Real past_stop = next - clamp(next, all(robot::lower[j]), all(robot::upper[j]));

@@ -21,12 +21,6 @@ using Scalar = ADP_SCALAR;
 #endif
 constexpr int kLanes = ADP_LANES;
 
-#if ADP_LANES == 1
-using Real = Scalar;
-ADP_FN Real root(Real x) { return std::sqrt(x); }
-ADP_FN Real nearest_integer(Real x) { return std::rint(x); }
-ADP_FN bool any_positive(Real x) { return x > 0; }
-#else
 typedef Scalar Real __attribute__((vector_size(sizeof(Scalar) * kLanes), aligned(sizeof(Scalar))));
 ADP_FN Real root(Real x) {
   for (int lane = 0; lane < kLanes; ++lane) x[lane] = std::sqrt(x[lane]);
@@ -42,7 +36,6 @@ ADP_FN bool any_positive(Real x) {
   for (int lane = 0; lane < kLanes; ++lane) found |= positive[lane];
   return found;
 }
-#endif
 
 ADP_FN Real all(Scalar x) { return x - Real{}; }
 ADP_FN Real lesser(Real a, Real b) { return a < b ? a : b; }

@@ -6,6 +6,8 @@
 
 namespace adp {
 
+constexpr int kStateRows = row::com_pos, kResultRows = row::targets;  // where each part ends
+
 ADP_FN void apply_push(const Environment& env, Tree& tree) {
   Body& body = tree.body[robot::kTorso];
   const Vec3 centre = body.inertia.moment * (1 / body.inertia.mass);
@@ -31,7 +33,6 @@ ADP_FN void report_motion(const Environment& env, const Tree& tree) {
     const Body& foot = tree.body[robot::leg[side][0]];
     env.set(row::foot_pos, side, position + foot.position);
     env.set(row::foot_vel, side, velocity + velocity_at(foot.position, foot.velocity));
-    env.set(row::foot_up, side, foot.orientation.z);
   }
 }
 
@@ -39,13 +40,13 @@ ADP_FN void integrate_base(const Environment& env, const Mat3& orientation, cons
                            Real dt) {
   const Vec3 velocity =
       env.vector(row::base_vel) + (acceleration.linear() + env.vector(row::gravity)) * dt;
-  const Vec3 spin = env.vector(row::base_spin) + transposed(orientation) * acceleration.angular() * dt;
+  const Vec3 ang_vel = env.vector(row::base_ang_vel) + transposed(orientation) * acceleration.angular() * dt;
   env.set(row::base_vel, 0, velocity);
-  env.set(row::base_spin, 0, spin);
+  env.set(row::base_ang_vel, 0, ang_vel);
   env.set(row::base_pos, 0, env.vector(row::base_pos) + velocity * dt);
 
   const Real w = env(row::base_quat);
-  const Vec3 v = env.vector(row::base_quat + 1), half_turn = spin * (dt / 2);
+  const Vec3 v = env.vector(row::base_quat + 1), half_turn = ang_vel * (dt / 2);
   const Real next_w = w - dot(v, half_turn);
   const Vec3 next_v = v + half_turn * w + cross(v, half_turn);
   const Real scale = 1 / root(next_w * next_w + dot(next_v, next_v));
@@ -68,20 +69,20 @@ ADP_FN void integrate_joints(const Environment& env, const JointForces& forces,
 }
 
 // Flags the lanes that hold an absurd or non-finite number, and zeroes their state and outputs.
-ADP_FN void quarantine(const Environment& env) {
+ADP_FN void reset_diverged(const Environment& env) {
   Real size{};
-  for (int r = 0; r < row::kResults; ++r) size += magnitude(env(r));
-  const Real blown = size < robot::kAbsurd ? Real{} : all(1);
-  if (any_positive(blown)) {
-    for (int r = 0; r < row::kResults; ++r) env(r) = blown > 0 ? Real{} : env(r);
-    env(row::base_quat) += blown;
+  for (int r = 0; r < kResultRows; ++r) size += magnitude(env(r));
+  const Real diverged = size < robot::kDivergedSize ? Real{} : all(1);
+  if (any_positive(diverged)) {
+    for (int r = 0; r < kResultRows; ++r) env(r) = diverged > 0 ? Real{} : env(r);
+    env(row::base_quat) += diverged;
   }
-  env(row::blown) = blown;
+  env(row::diverged) = diverged;
 }
 
 ADP_FN void control_step(const Environment& env, int steps, Scalar dt) {
   const Scalar share = Scalar(1) / steps;
-  for (int r = row::kState; r < row::kResults; ++r) env(r) = Real{};
+  for (int r = kStateRows; r < kResultRows; ++r) env(r) = Real{};
   Tree tree;
   JointForces forces;
   Real joint_acceleration[robot::kJoints];
@@ -92,12 +93,12 @@ ADP_FN void control_step(const Environment& env, int steps, Scalar dt) {
     collide_capsules(env, tree, dt);
     drive_joints(env, step, dt, forces);
     articulate(tree, forces.total, forces.rotor);
-    press_feet(env, tree, dt, share);
+    solve_contacts(env, tree, dt, share);
     const Vec6 base_acceleration = accelerate(tree, joint_acceleration);
     integrate_base(env, tree.body[0].orientation, base_acceleration, all(dt));
     integrate_joints(env, forces, joint_acceleration, dt, share);
   }
-  quarantine(env);
+  reset_diverged(env);
 }
 
 }  // namespace adp

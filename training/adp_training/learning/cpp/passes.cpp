@@ -29,11 +29,11 @@ struct Layer {
   int values, slopes;  // Places in a tile's memory: its inputs, and their activation's slopes.
 };
 
-struct Network {
+struct SymmetricMlp {
   std::vector<Layer> layers;
   int size = 0, tile_memory = 0, widest = 0;
 
-  Network(int depth, const int* halves) {
+  SymmetricMlp(int depth, const int* halves) {
     for (int i = 0; i < depth; ++i) {
       const int in = halves[i], out = halves[i + 1], cells = kTile * 2 * in;
       layers.push_back({in, out, size, size + 2 * in * out, tile_memory, tile_memory + cells});
@@ -115,7 +115,7 @@ extern "C" int adp_stored_bytes() { return sizeof(Stored); }
 
 // How many stored numbers a backward pass over `count` samples needs from the forward pass.
 extern "C" long adp_memory(int depth, const int* halves, int count) {
-  return long(Network(depth, halves).tile_memory) * ((count + kTile - 1) / kTile);
+  return long(SymmetricMlp(depth, halves).tile_memory) * ((count + kTile - 1) / kTile);
 }
 
 // From components x samples to rows of halves. Each entry mixes two components.
@@ -140,7 +140,7 @@ extern "C" void adp_fold(const float* inputs, int count, int width, const int64_
 extern "C" void adp_forward(int depth, const int* halves, const float* weights, const Stored* rows,
                             const int64_t* chosen, int count, float* outputs, Stored* memory,
                             int threads) {
-  const Network network(depth, halves);
+  const SymmetricMlp network(depth, halves);
   const Buffer<Word> matrices = network.packed(weights, false);
 #pragma omp parallel for num_threads(threads) schedule(static)
   for (int thread = 0; thread < threads; ++thread) {
@@ -173,7 +173,7 @@ extern "C" void adp_forward(int depth, const int* halves, const float* weights, 
 extern "C" void adp_backward(int depth, const int* halves, const float* weights,
                              const Stored* memory, int count, const float* output_gradient,
                              float* gradients, int threads) {
-  const Network network(depth, halves);
+  const SymmetricMlp network(depth, halves);
   const Buffer<Word> matrices = network.packed(weights, true);
 #pragma omp parallel for num_threads(threads) schedule(static)
   for (int thread = 0; thread < threads; ++thread) {

@@ -1,0 +1,25 @@
+"""All that the learner knows of a task."""
+
+from typing import Protocol
+
+from torch import Tensor
+
+from adp_training.symmetry import Mirror
+
+
+class Environment(Protocol):
+    """Tensors are components x environments. A mirror gives a vector's size and its reflection."""
+
+    inputs: Tensor
+    """The actor's."""
+    privileged: Tensor
+    """What the critic sees beside them."""
+    estimate: Tensor
+    """The true value of what the actor learns to estimate, as a side task."""
+    input_mirror: Mirror
+    privileged_mirror: Mirror
+    estimate_mirror: Mirror
+    action_mirror: Mirror
+
+    def step(self, action: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns each environment's reward, and whether its episode ended and it was reset."""
