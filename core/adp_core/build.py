@@ -19,6 +19,8 @@ from adp_core.slots import NUM_SLOTS, SLOT_NAMES, kind_of
 
 TARGET_MARGIN = 0.6
 """How far a target may lie past its range: soft gains need that to make torque near a stop."""
+BALANCING_JOINTS = ("hip", "knee", "ankle", "waist")
+"""The kinds of joint that hold the robot up."""
 
 Point = tuple[float, float, float]
 
@@ -97,6 +99,11 @@ class Build:
     thigh_length: float
     """Between the pitch axes of hip and knee."""
     shank_length: float
+    hip_slant: float
+    """The pitch at which the hip's roll and yaw axes are mounted."""
+    sole_ends: tuple[float, float]
+    """How far heel and toe lie ahead of the ankle."""
+    sole_half_width: float
     lower_leg_mass: float
     """kg of each leg that rest on the floor without bending the knee."""
 
@@ -109,6 +116,8 @@ class Build:
     """kg, where they differ from the URDF's. A link's inertia is scaled alike."""
     joint_origins: Mapping[str, Point] = field(default_factory=dict)
     """In the parent link's frame, where they differ from the URDF's."""
+    waist_bracket: bool = False
+    """Whether a bracket that can be removed holds the waist's roll and pitch."""
     loads: tuple[Load, ...] = ()
     """What the build carries and the URDF lacks."""
 

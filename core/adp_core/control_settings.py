@@ -12,9 +12,12 @@ from adp_core.settings import Settings, load_settings
 GuardName = Literal[
     "stale_state",
     "frozen_state",
+    "late_state",
     "bad_numbers",
     "imu",
+    "imu_level",
     "variant",
+    "mode_pr",
     "fall",
     "unloaded",
     "joint_position",
@@ -55,6 +58,10 @@ class Limits(Settings):
     """Seconds over which the load on the legs is averaged: twice the longest flight."""
     least_load: float = Field(default=0.25, gt=0, le=1)
     """Share of the weight on the legs under which the robot counts as lifted. Twice it halts."""
+    limp_torque: float = Field(default=1.5, gt=0, le=3)
+    """Mean torque (N m) under which a joint of the legs or the waist counts as limp."""
+    level_error: float = Field(default=3.0, ge=1, le=30)
+    """Degrees by which IMU and soles may disagree."""
     joint_margin: float = Field(default=0.25, ge=0, le=1)
     """How far (rad) a joint may read past its range."""
     joint_speed: float = Field(default=1.5, gt=0, le=3)
@@ -88,6 +95,15 @@ class Limits(Settings):
         return self
 
 
+class ImuTrim(Settings):
+    """What the IMU reads when the pelvis is level. It is taken off every reading."""
+
+    roll: float = Field(default=0.0, ge=-10, le=10)
+    """Degrees, left side up."""
+    pitch: float = Field(default=0.0, ge=-10, le=10)
+    """Degrees, nose down."""
+
+
 class ControlSettings(Settings):
     """The controller's settings, with the defaults of a simulation."""
 
@@ -115,6 +131,9 @@ class ControlSettings(Settings):
     """Least seconds that stand takes to reach the pose."""
     walk_load: float = Field(default=0.6, gt=0, le=1)
     """Share of the weight that the legs must carry before walk is accepted."""
+    only_variant: int = Field(default=0, ge=0, le=255)
+    """The only `mode_machine` to drive, or 0 for all that the policy lists. Preflight sets it."""
+    imu_trim: ImuTrim = ImuTrim()
     limits: Limits = Limits()
     disabled_guards: tuple[GuardName, ...] = ()
     """Guards to take out, to measure what they do. Refused on any interface but loopback."""

@@ -17,6 +17,38 @@ _JOINT_READINGS = ("joint_pos", "joint_vel", "joint_torque")
 _ABSURD = 1e4
 """No sensor reads this much, in any of their units."""
 
+HOST_TIMEOUT = 0x40000000
+"""The fault bit that a motor may set merely because nobody has sent it a command."""
+_FAULTS = {
+    0x1: "overcurrent",
+    0x2: "brief overvoltage",
+    0x4: "lasting overvoltage",
+    0x8: "brief undervoltage",
+    0x10: "hot chip",
+    0x20: "hot or cold power transistors",
+    0x40: "implausible temperature of the power transistors",
+    0x80: "hot or cold casing",
+    0x100: "implausible temperature of the casing",
+    0x200: "hot winding",
+    0x400: "first rotor encoder",
+    0x800: "second rotor encoder",
+    0x1000: "output encoder",
+    0x2000: "calibration or boot data",
+    0x4000: "unexpected reset",
+    0x8000: "locked by a failed authentication",
+    0x10000: "failed validation of the chip",
+    0x20000: "in calibration mode",
+    0x40000: "corrupt communication",
+    0x80000: "driver too old",
+    HOST_TIMEOUT: "no commands from the host",
+    0x80000000: "the motor does not answer",
+}
+"""The bits of `motorstate`, by the vendor's manual."""
+LOCKED_WAIST = (
+    "A locked waist is a bracket and a switch in the vendor's app. You can remove both, and then "
+    "calibrate the joints again"
+)
+
 
 def bad_numbers(build: Build, state: RobotState) -> str | None:
     readings = {name: getattr(state, name) for name in _IMU_READINGS}
@@ -39,7 +71,9 @@ def variant(state: RobotState, trained_for: Collection[int]) -> str | None:
     )
     if state.variant not in g1.BUILDS:
         return f"{problem}. The known variants are {', '.join(map(str, g1.BUILDS))}"
-    return f"{problem}. Train one for it: adp train 'robots.variants=[{state.variant}]'"
+    advice = f"Use the shipped one, or train one: adp train 'robots.variants=[{state.variant}]'"
+    locked = g1.BUILDS[state.variant].waist_bracket
+    return ". ".join([problem, advice, *[LOCKED_WAIST] * locked])
 
 
 def joint_position(build: Build, state: RobotState, margin: float) -> str | None:
@@ -64,7 +98,21 @@ def motor_fault(
 ) -> str | None:
     for joint in joints:
         if (bits := int(state.motor_fault[build.slots[joint]])) & ~harmless:
-            return f"{build.joint_names[joint]} reports fault {bits:#010x}"
+            names = ", ".join(name for bit, name in _FAULTS.items() if bit & bits & ~harmless)
+            return f"{build.joint_names[joint]} reports fault {bits:#010x} ({names or 'unnamed'})"
+    return None
+
+
+def motor_off(build: Build, state: RobotState, joints: Sequence[int]) -> str | None:
+    off = (joint for joint in joints if not state.motor_enabled[build.slots[joint]])
+    return next((f"the motor of {build.joint_names[joint]} is not enabled" for joint in off), None)
+
+
+def mode_pr(state: RobotState) -> str | None:
+    if state.mode_pr:
+        return (
+            "ankles and waist are reported as their two motors (mode_pr 1), not as pitch and roll"
+        )
     return None
 
 

@@ -15,7 +15,7 @@ from adp_core.errors import AdpError
 from adp_core.policy_format import INPUT_NAMES, MAX_MEMORY, OUTPUT_NAMES, SENSED_WIDTHS
 from adp_core.slots import NUM_SLOTS
 
-SHIPPED_POLICY = Path(__file__).with_name("policy.onnx")
+SHIPPED_POLICIES = sorted(Path(__file__).parent.glob("policy*.onnx"))
 SELF_TEST_TOLERANCE = 2e-4
 """rad. Processors and versions of ONNX Runtime round differently."""
 
@@ -131,11 +131,18 @@ class Policy(Network):
         self.provenance = header.provenance
 
     @classmethod
-    def load(cls, source: Path | str | bytes | None = None) -> "Policy":
-        """Load a file, or a file's bytes. The default is the policy that ships with ADP."""
+    def load(cls, source: Path | str | bytes | None = None, variant: int | None = None) -> "Policy":
+        """Load a file, or a file's bytes.
+
+        The default is the shipped policy that lists `variant`, or else that of the standard build.
+        """
         if isinstance(source, bytes):
             return cls(source)
-        path = SHIPPED_POLICY if source is None else Path(source).expanduser().absolute()
+        if source is None:
+            shipped = (cls.load(path) for path in SHIPPED_POLICIES)
+            fitting = (policy for policy in shipped if variant in (None, *policy.variants))
+            return next(fitting, None) or cls.load()
+        path = Path(source).expanduser().absolute()
         return cls(policy_format.read_bytes(path), path)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Policy":

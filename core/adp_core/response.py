@@ -23,10 +23,6 @@ class MotorResponse:
         self._sent: deque[MotorCommand] = deque(maxlen=IN_TRANSIT)
         self._weak_since = np.array(math.inf)
 
-    def forget(self) -> None:
-        self._sent.clear()
-        self._weak_since.fill(math.inf)
-
     def check(self, build: Build, state: RobotState, sent: MotorCommand, now: float) -> str | None:
         """Call on each step with the command before it. Returns what is wrong, or None."""
         self._sent.appendleft(sent)
@@ -39,7 +35,7 @@ class MotorResponse:
             given = state.joint_torque[legs] * np.sign(asked)
             weak &= (possible > TELLING_TORQUE) & (given < LEAST_RESPONSE * possible)
             if not weak.any():
-                self._weak_since.fill(math.inf)
+                self._weak_since = np.array(math.inf)
                 return None
         self._weak_since = np.where(weak, np.minimum(self._weak_since, now), math.inf)
         worst = self._weak_since.argmin()

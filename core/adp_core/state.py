@@ -32,7 +32,7 @@ class Mode(enum.Enum):
     PASSIVE = "passive"
     """Nothing is written to the robot."""
     STAND = "stand"
-    """Stiff joints ramp to the pose and hold it. Nothing balances."""
+    """Stiff joints hold the pose. A robot that was walking balances until the rope carries it."""
     WALK = "walk"
     """The policy balances and follows the velocity command."""
     DAMP = "damp"
@@ -125,6 +125,10 @@ class RobotState:
     """None while the robot hears no remote."""
     battery: float | None = None
     """Charge in percent. None while the battery does not report."""
+    motor_enabled: NDArray[np.bool_] = field(default_factory=lambda: np.ones(NUM_SLOTS, bool))
+    """The vendor's `mode` of each motor."""
+    mode_pr: int = 0
+    """0 if ankles and waist are reported as pitch and roll, and 1 if as their linkages' motors."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,7 +169,7 @@ class Event:
     """Something that the operator should hear of."""
 
     kind: Literal["mode", "accepted", "refusal", "warning", "trip"]
-    """A warning stops the walk and keeps the balance. A trip damps."""
+    """A guard's warning stops the walk and keeps the balance. A trip damps."""
     name: str
     """The new mode, the request or the guard."""
     message: str

@@ -13,13 +13,14 @@ CHORDS = {
     Request.DAMP: Button.L2 | Button.B,
     Request.RESET: Button.L2 | Button.Y,
 }
+BUILTIN_CHORDS = (Request.STAND, Request.WALK, Request.RESET)
+"""The robot's built-in controller obeys the chords of these too: it stands, walks and goes limp."""
 DRIVE_BUTTON = Button.L1
 _STOP_BUTTONS = int(Button.B | Button.SELECT)
-_REQUESTS = {int(chord): request for request, chord in CHORDS.items()}
 
 
 def chord_name(request: Request) -> str:
-    return "+".join(str(button.name) for button in Button if button in CHORDS[request])
+    return _names(CHORDS[request])
 
 
 def centred(remote: Remote | None, deadband: float) -> bool:
@@ -31,14 +32,26 @@ def stop_pressed(remote: Remote | None) -> bool:
 
 
 def fresh_chord(before: Remote | None, remote: Remote | None) -> Request | None:
-    """The request whose chord, and nothing else, has just been pressed.
+    """The request whose chord has just been completed, whatever else is held.
 
-    A chord that is already held when the remote appears, or that is left over when other buttons
-    are let go, is not fresh.
+    A chord that is already held when the remote appears is not fresh.
     """
     if before is None or remote is None or before.buttons == remote.buttons:
         return None
-    return None if before.buttons & ~remote.buttons else _REQUESTS.get(remote.buttons)
+    for request, chord in CHORDS.items():
+        if remote.buttons & chord == chord and before.buttons & chord != chord:
+            return request
+    return None
+
+
+def stray_buttons(request: Request, remote: Remote) -> str:
+    """The buttons that spoil a chord. Whoever drives by `cmd_vel` may ask for stand meanwhile."""
+    allowed = CHORDS[request] | (DRIVE_BUTTON if request is Request.STAND else 0)
+    return _names(remote.buttons & ~int(allowed))
+
+
+def _names(buttons: int) -> str:
+    return "+".join(str(button.name) for button in Button if button & buttons)
 
 
 class Steering:

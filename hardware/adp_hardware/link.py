@@ -1,13 +1,13 @@
 """The link to the robot: its newest state in, motor commands out."""
 
-import dataclasses
 import math
 import time
 from collections.abc import Callable
 
+from unitree_sdk2py.idl.default import unitree_hg_msg_dds__BmsState_
 from unitree_sdk2py.idl.unitree_hg.msg.dds_ import BmsState_
 
-from adp_core.state import TICK_PERIOD, MotorCommand, RobotState, ticks_between
+from adp_core.state import MotorCommand, RobotState
 from adp_hardware import wire
 from adp_hardware.bus import Bus
 
@@ -15,28 +15,28 @@ BATTERY_TIMEOUT = 5.0
 """Seconds after which the last report of the battery no longer counts."""
 SILENCE = 0.5
 """Seconds without another's command after which `rt/lowcmd` counts as silent."""
-_BACKLOG = 64
+_BACKLOG = 128
+_BATTERY_BYTES = len(unitree_hg_msg_dds__BmsState_().serialize())
 
 
-def battery_charge(packet: bytes) -> float:
-    """Percent."""
-    return float(BmsState_.deserialize(packet).soc)
+def battery_charge(packet: bytes) -> float | None:
+    """Percent. None for a packet that cannot be read, which counts as no report."""
+    try:
+        charge = BmsState_.deserialize(packet).soc
+    except Exception:  # The SDK's codec raises whatever it runs into.
+        return None
+    # It fills a packet that is too short with zeros, which would read as an empty battery.
+    return float(charge) if charge <= 100 and len(packet) >= _BATTERY_BYTES else None
 
 
 class Link:
-    """With `lockstep`, time is the robot's tick and not the host's clock.
+    """`record` gets every state packet and its time, also those that a newer one has overtaken."""
 
-    `record` gets every state packet and its time, also those that a newer one has overtaken.
-    """
-
-    def __init__(self, bus: Bus, lockstep: bool, record: Callable[[bytes, float], None]) -> None:
+    def __init__(self, bus: Bus, record: Callable[[bytes, float], None]) -> None:
         self.state: RobotState | None = None
         """The newest whole state."""
-        self.packet = b""
-        """The bytes of `state`."""
         self.corrupt = 0
         """State packets dropped so far."""
-        self.lockstep = lockstep
         self._record = record
         self._states = bus.reader(wire.STATE_TOPIC, _BACKLOG)
         self._commands = bus.reader(wire.COMMAND_TOPIC)
@@ -45,14 +45,8 @@ class Link:
         self._battery, self._battery_at, self._foreign_at = 0.0, -math.inf, -math.inf
 
     def now(self) -> float:
-        if not self.lockstep:
-            return time.monotonic()
-        return self.state.time if self.state else 0.0
-
-    @property
-    def written_at(self) -> float:
-        """When the newest state packet was written: Unix time on the robot's clock."""
-        return self._states.written_at
+        """Seconds, on the clock that the controller runs on."""
+        return time.monotonic()
 
     def wait(self, seconds: float) -> None:
         """Sleep until a state arrives, for `seconds` at most."""
@@ -70,20 +64,17 @@ class Link:
         now = self.now()
         battery = self._battery if now - self._battery_at < BATTERY_TIMEOUT else None
         try:
-            state = wire.decode_state(packet, now, battery)
+            self.state = wire.decode_state(packet, now, battery)
         except wire.CorruptPacket:
             self.corrupt += 1
             return False
-        if self.lockstep and self.state:
-            now += ticks_between(self.state.tick, state.tick) * TICK_PERIOD
-            state = dataclasses.replace(state, time=now)
-        self.state, self.packet = state, packet
         return True
 
     def read_others(self) -> None:
         """Take the battery's report, for later states to carry, and note others' commands."""
         for packet in self._batteries.take():
-            self._battery, self._battery_at = battery_charge(packet), self.now()
+            if (charge := battery_charge(packet)) is not None:
+                self._battery, self._battery_at = charge, self.now()
         if self._commands.take():
             self._foreign_at = self.now()
 
@@ -98,6 +89,3 @@ class Link:
         packet = wire.encode_command(command, self.state.variant)
         self._writer.write(packet)
         return packet
-
-    def repeat(self, packet: bytes) -> None:
-        self._writer.write(packet)

@@ -25,10 +25,12 @@ from adp_hardware.switcher import Switcher
 LISTEN_TIME = 1.0
 DISCOVERY_TIME = 5.0
 """Most seconds to wait for the first state, and for the battery."""
+_SIGNAL_PERIOD = 0.1
+"""Most seconds that Ctrl-C goes unanswered."""
 
 
 @dataclass(frozen=True)
-class Check:
+class PreflightCheck:
     name: str
     status: Literal["ok", "note", "fail"]
     """A note is something to do before taking over."""
@@ -44,17 +46,41 @@ class Heard:
 
     states: list[RobotState] = field(default_factory=list)
     corrupt: int = 0
+    unsigned: int = 0
+    """Those of the corrupt packets whose CRC is zero."""
     commands: int = 0
     battery: float | None = None
     builtin_controller: str | None = None
     """As `Switcher.running` gives it."""
 
+    def add(self, packet: bytes, now: float) -> None:
+        try:
+            self.states.append(wire.decode_state(packet, now))
+        except wire.CorruptPacket as error:
+            self.corrupt += 1
+            self.unsigned += isinstance(error, wire.UnsignedPacket)
 
-def passed(checks: list[Check]) -> bool:
-    return all(check.status != "fail" for check in checks)
+    @property
+    def variant(self) -> int | None:
+        return self.states[-1].variant if self.states else None
 
 
-def check_host(interface: str) -> list[Check]:
+def passed(checks: list[PreflightCheck]) -> bool:
+    return all(each.status != "fail" for each in checks)
+
+
+def first_variant(bus: Bus) -> int:
+    """Wait for the robot, however long that takes, and give its `mode_machine`."""
+    states, heard = bus.reader(wire.STATE_TOPIC), Heard()
+    waiter = bus.waiter(states)
+    while heard.variant is None:
+        waiter.wait(_SIGNAL_PERIOD)
+        for packet in states.take():
+            heard.add(packet, 0.0)
+    return heard.variant
+
+
+def check_host(interface: str) -> list[PreflightCheck]:
     """The checks that must pass before DDS may be started."""
     checks = []
     for name, probe in (
@@ -62,14 +88,14 @@ def check_host(interface: str) -> list[Check]:
         ("DDS library", lambda: f"cyclonedds {dds_version()}"),
     ):
         try:
-            checks.append(Check(name, "ok", probe()))
+            checks.append(PreflightCheck(name, "ok", probe()))
         except AdpError as error:
-            checks.append(Check(name, "fail", str(error)))
+            checks.append(PreflightCheck(name, "fail", str(error)))
     return checks
 
 
 def listen(bus: Bus, switcher: Switcher, seconds: float = LISTEN_TIME) -> Heard:
-    states, commands = bus.reader(wire.STATE_TOPIC, 100), bus.reader(wire.COMMAND_TOPIC, 100)
+    states, commands = bus.reader(wire.STATE_TOPIC, 200), bus.reader(wire.COMMAND_TOPIC, 100)
     batteries, waiter, heard = bus.reader(wire.BATTERY_TOPIC), bus.waiter(states), Heard()
     waiter.wait(DISCOVERY_TIME)
     with contextlib.redirect_stdout(io.StringIO()):
@@ -83,10 +109,7 @@ def listen(bus: Bus, switcher: Switcher, seconds: float = LISTEN_TIME) -> Heard:
         waiter.wait(left)
         heard.commands += len(commands.take())
         for packet in states.take():
-            try:
-                heard.states.append(wire.decode_state(packet, time.monotonic()))
-            except wire.CorruptPacket:
-                heard.corrupt += 1
+            heard.add(packet, time.monotonic())
     if heard.states:
         bus.waiter(batteries).wait(DISCOVERY_TIME)
     for packet in batteries.take():
@@ -96,13 +119,18 @@ def listen(bus: Bus, switcher: Switcher, seconds: float = LISTEN_TIME) -> Heard:
 
 def judge(
     heard: Heard, policy: Policy, settings: ControlSettings, seconds: float = LISTEN_TIME
-) -> list[Check]:
+) -> list[PreflightCheck]:
     """The checks on what `listen` heard in `seconds`."""
     if not heard.states and not heard.corrupt:
         advice = "Check the cable, the interface and the domain. The robot takes a minute to boot"
-        return [Check("state", "fail", f"nothing arrives on {wire.STATE_TOPIC}. {advice}")]
+        return [PreflightCheck("state", "fail", f"nothing arrives on {wire.STATE_TOPIC}. {advice}")]
+    if not heard.states and heard.unsigned == heard.corrupt:
+        advice = (
+            "That is the vendor's simulator, unitree_mujoco. Rehearse with `adp launch` instead"
+        )
+        return [PreflightCheck("CRC", "fail", f"it is zero in every packet. {advice}")]
     checks = [
-        _check(
+        check(
             "CRC",
             f"{heard.corrupt} packets are corrupt" if heard.corrupt else None,
             "Check the cable. If all are, the firmware's messages differ from the SDK's",
@@ -116,61 +144,74 @@ def judge(
     return checks
 
 
-def _check(name: str, problem: str | None, advice: str, fine: str) -> Check:
+def check(name: str, problem: str | None, advice: str, fine: str) -> PreflightCheck:
     if problem is None:
-        return Check(name, "ok", fine)
-    return Check(name, "fail", f"{problem}. {advice}" if advice else problem)
+        return PreflightCheck(name, "ok", fine)
+    return PreflightCheck(name, "fail", f"{problem}. {advice}" if advice else problem)
 
 
-def _stream(states: list[RobotState], settings: ControlSettings, seconds: float) -> Iterator[Check]:
+def _stream(
+    states: list[RobotState], settings: ControlSettings, seconds: float
+) -> Iterator[PreflightCheck]:
     limits, rate = settings.limits, len(states) / seconds
     times = [state.time for state in states]
     gap = max([seconds - (times[-1] - times[0]), *np.diff(times)])
     advice = "Use a cable straight to the robot, and close other programs"
     text = f"{rate:.0f} states a second"
-    yield _check("state rate", text if rate < limits.least_state_rate else None, advice, text)
+    yield check("state rate", text if rate < limits.least_state_rate else None, advice, text)
     text = f"the longest is {gap * 1e3:.0f} ms"
-    yield _check("state gaps", text if gap > limits.state_timeout else None, advice, text)
+    yield check("state gaps", text if gap > limits.state_timeout else None, advice, text)
     steps = [ticks_between(a.tick, b.tick) for a, b in itertools.pairwise(states)]
     problem = None
     if any(step < 0 for step in steps):
         problem = "it jumps back: two robots or simulators may share this domain"
     elif np.count_nonzero(steps) < len(states) / 4:
         problem = "it does not advance"
-    yield _check("tick", problem, "Stop other publishers, or restart the robot", "it advances")
+    yield check("tick", problem, "Stop other publishers, or restart the robot", "it advances")
 
 
-def _body(states: list[RobotState], policy: Policy, settings: ControlSettings) -> Iterator[Check]:
+def _body(
+    states: list[RobotState], policy: Policy, settings: ControlSettings
+) -> Iterator[PreflightCheck]:
     state, limits = states[-1], settings.limits
     build = g1.BUILDS.get(state.variant, g1.STANDARD)
-    yield _check("variant", health.variant(state, policy.variants), "", f"{state.variant}")
+    variants = [number for number in policy.variants if settings.only_variant in (0, number)]
+    text = f"{state.variant}, with {len(build.joints)} joints"
+    text += f". {health.LOCKED_WAIST}" * build.waist_bracket
+    yield check("variant", health.variant(state, variants), "", text)
+    yield check("mode_pr", health.mode_pr(state), "Restart the robot", "pitch and roll")
     if problem := next(filter(None, (health.bad_numbers(build, s) for s in states)), None):
-        yield _check("sensors", problem, "Restart the robot", "")
+        yield check("sensors", problem, "Restart the robot", "")
         return
-    yield _check(
+    yield check(
         "IMU",
         _imu_problem(states, limits.stand_tilt),
         "Hang the robot upright and still. If it is, restart it so",
         f"tilt {frames.tilt(state.quaternion):.2f} rad",
     )
-    yield _check(
+    yield check(
         "joint ranges",
         health.joint_position(build, state, limits.joint_margin),
         "Restart the robot with its limbs hanging, or calibrate that joint's zero",
         "all inside",
     )
-    yield _check(
+    joints = range(len(build.joints))
+    if off := health.motor_off(build, state, joints):
+        yield PreflightCheck(
+            "motors enabled", "note", f"{off}. Stand damps unless commands enable it"
+        )
+    yield check(
         "motor faults",
-        health.motor_fault(build, state, limits.harmless_fault_bits, range(len(build.joints))),
+        health.motor_fault(build, state, limits.harmless_fault_bits | health.HOST_TIMEOUT, joints),
         "Restart the robot, and look the code up in the vendor's app if it stays",
         "none",
     )
-    yield _check(
+    yield check(
         "temperatures",
         health.heat(build, state, limits.casing_warm, limits.winding_warm),
         "Let it cool",
-        f"casings up to {state.casing_temperature.max():.0f} C, "
-        f"windings up to {state.winding_temperature.max():.0f} C",
+        f"casings up to {state.casing_temperature[build.slots].max():.0f} C, "
+        f"windings up to {state.winding_temperature[build.slots].max():.0f} C",
     )
 
 
@@ -186,16 +227,16 @@ def _imu_problem(states: list[RobotState], most_tilt: float) -> str | None:
     return f"the gyro reads {turning:.2f} rad/s" if turning > 0.5 else None
 
 
-def _surroundings(heard: Heard, settings: ControlSettings) -> Iterator[Check]:
-    def missing(name: str, needed: bool, text: str) -> Check:
-        return Check(name, "fail" if needed else "note", text)
+def _surroundings(heard: Heard, settings: ControlSettings) -> Iterator[PreflightCheck]:
+    def missing(name: str, needed: bool, text: str) -> PreflightCheck:
+        return PreflightCheck(name, "fail" if needed else "note", text)
 
     if heard.battery is None:
         advice = "If this firmware does not publish it, set need_battery: false and watch the LEDs"
         yield missing("battery", settings.need_battery, f"{wire.BATTERY_TOPIC} is silent. {advice}")
     else:
         low, text = heard.battery <= settings.limits.battery_low, f"{heard.battery:.0f} %"
-        yield _check("battery", text if low else None, "Charge or swap it", text)
+        yield check("battery", text if low else None, "Charge or swap it", text)
 
     remote = heard.states[-1].remote
     if remote is None:
@@ -203,7 +244,7 @@ def _surroundings(heard: Heard, settings: ControlSettings) -> Iterator[Check]:
     else:
         idle = not remote.buttons and teleop.centred(remote, settings.deadband)
         advice = "Let go of it. If nobody holds it, calibrate it"
-        yield _check("remote", None if idle else "a button or stick is in use", advice, "idle")
+        yield check("remote", None if idle else "a button or stick is in use", advice, "idle")
 
     name = heard.builtin_controller
     if name is None:
@@ -212,14 +253,16 @@ def _surroundings(heard: Heard, settings: ControlSettings) -> Iterator[Check]:
         yield missing("built-in controller", settings.need_switcher, text)
     elif name:
         chord = teleop.chord_name(Request.RELEASE)
-        text = f"{name!r} is running. Hoist the robot, start the node, and release it with {chord}"
-        yield Check("built-in controller", "note", text)
+        text = f"{name!r} is running. It obeys L2+Up, R1+X and L2+Y, so release it first: {chord}"
+        yield PreflightCheck("built-in controller", "note", text)
     else:
-        yield Check("built-in controller", "ok", "off")
+        yield PreflightCheck("built-in controller", "ok", "off")
 
     if heard.commands and name:
-        yield Check("other writers", "note", "it must fall silent once the built-in one is off")
+        yield PreflightCheck(
+            "other writers", "note", "it must fall silent once the built-in one is off"
+        )
     else:
         problem = f"{heard.commands} commands were written" if heard.commands else None
         advice = "Stop the other program, on this host or on the robot's"
-        yield _check("other writers", problem, advice, f"{wire.COMMAND_TOPIC} is silent")
+        yield check("other writers", problem, advice, f"{wire.COMMAND_TOPIC} is silent")

@@ -11,14 +11,13 @@ from adp_core.state import Event, Mode, Velocity
 PROGRESS_TOPIC = "rt/adp/progress"
 
 
-class Timing(NamedTuple):
-    """Of one control step, in seconds."""
+class Departure(NamedTuple):
+    """Of one command."""
 
-    now: float
+    time: float
+    """Seconds, on the monotonic clock."""
     age: float
-    """From the writing of the state to its taking, if one clock serves both ends."""
-    latency: float
-    """From taking the state to having sent the command."""
+    """Seconds since the robot wrote the state that the command answers."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,12 @@ class Progress:
     command_crc: str | None
     """The end of the last step's command packet, in hex. None if it wrote none."""
     mode: Mode
-    velocity: Velocity
-    """The command that the policy is following."""
     events: tuple[Event, ...]
     """Those of the last step."""
     heard: Velocity | None
     """The latest `cmd_vel`, unless it is getting old."""
     request_waiting: bool
-    timing: Timing
+    departure: Departure | None
 
     def encode(self) -> bytes:
         fields = {**vars(self), "mode": self.mode.value, "events": list(map(astuple, self.events))}
@@ -48,9 +45,8 @@ class Progress:
         fields = json.loads(String_.deserialize(packet).data)
         fields.update(
             mode=Mode(fields["mode"]),
-            velocity=tuple(fields["velocity"]),
             events=tuple(Event(*event) for event in fields["events"]),
-            timing=Timing(*fields["timing"]),
+            departure=fields["departure"] and Departure(*fields["departure"]),
             heard=fields["heard"] and tuple(fields["heard"]),
         )
         return cls(**fields)

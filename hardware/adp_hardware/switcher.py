@@ -8,8 +8,8 @@ from unitree_sdk2py.comm.motion_switcher.motion_switcher_client import MotionSwi
 
 from adp_core.state import Event, Request
 
-_POLL_PERIOD = 0.5
-_RELEASE_ATTEMPTS = 10
+_POLL_PERIOD = 0.25
+_RELEASE_ATTEMPTS = 20
 _TIMEOUT = 5.0
 """Seconds, as in the vendor's example."""
 
@@ -30,14 +30,9 @@ class Switcher:
             return None
         return answer.get("name") if isinstance(answer, dict) else None
 
-    def release(self) -> bool:
-        """Switch the built-in controller off. The robot goes limp."""
-        for _ in range(_RELEASE_ATTEMPTS):
-            if self.running() == "":
-                return True
-            self._client.ReleaseMode()
-            time.sleep(_POLL_PERIOD)
-        return False
+    def release(self) -> None:
+        """Ask it to switch the built-in controller off. The robot goes limp."""
+        self._client.ReleaseMode()
 
 
 class SwitcherWatch:
@@ -48,22 +43,29 @@ class SwitcherWatch:
         """The last answer of `Switcher.running`."""
         self.watching = True
         """Clear it while driving, to leave the robot's services alone."""
+        self.releasing = False
+        """Set it to release the built-in controller, and clear it as soon as that is unsafe."""
         self._switcher, self._tell = switcher, tell
-        self._release = threading.Event()
         threading.Thread(target=self._run, name="switcher", daemon=True).start()
 
-    def release(self) -> None:
-        self._release.set()
-
     def _run(self) -> None:
-        word = Request.RELEASE.value
         while True:
-            if self._release.wait(_POLL_PERIOD):
-                if self._switcher.release():
-                    self._tell(Event("accepted", word, "the built-in controller is off"))
-                else:
-                    advice = "the switcher did not confirm it. Use the debug mode: L2+R2, L2+A"
-                    self._tell(Event("refusal", word, advice))
-                self._release.clear()
-            if self.watching:
+            if self.releasing:
+                self._tell(self._release())
+                self.releasing = False
+            elif self.watching:
                 self.name = self._switcher.running()
+            time.sleep(_POLL_PERIOD)
+
+    def _release(self) -> Event:
+        word = Request.RELEASE.value
+        for _ in range(_RELEASE_ATTEMPTS):
+            self.name = self._switcher.running()
+            if self.name == "":
+                return Event("accepted", word, "the built-in controller is off")
+            if not self.releasing:
+                return Event("refusal", word, "the robot was moved meanwhile: hoist it, and retry")
+            self._switcher.release()
+            time.sleep(_POLL_PERIOD)
+        advice = "the switcher did not confirm it. Use the vendor's debug mode: L2+B, then L2+R2"
+        return Event("refusal", word, advice)

@@ -1,8 +1,8 @@
 """The bytes of `rt/lowstate` and `rt/lowcmd`, read and written as fixed layouts.
 
-The SDK's own codec walks through every field in Python, which is too slow for 500 states a second.
-A packet is a CDR header and the vendor's C struct, except that CDR pads less before the first
-motor. The CRC covers the C struct with its padding zeroed.
+The SDK's own codec walks through every field in Python, which is too slow for 1,000 states a
+second. A packet is a CDR header and the vendor's C struct, except that CDR pads less before the
+first motor. The CRC covers the C struct with its padding zeroed.
 """
 
 import math
@@ -32,6 +32,10 @@ _REMOTE_HEADER = b"\x55\x51"
 
 class CorruptPacket(Exception):
     """A packet with the wrong length, encoding or CRC."""
+
+
+class UnsignedPacket(CorruptPacket):
+    """A packet whose sender has left the CRC at zero."""
 
 
 def crc(data: bytes) -> int:
@@ -64,7 +68,7 @@ class _Layout:
         data = b"".join((body[: at - 2], bytes(2), body[at - 2 : at], bytes(2), body[at:]))
         clean = np.frombuffer(data, np.uint8) & self._mask
         if crc(clean[:-4].tobytes()) != int.from_bytes(packet[-4:], "little"):
-            raise CorruptPacket("wrong CRC")
+            raise CorruptPacket("wrong CRC") if any(packet[-4:]) else UnsignedPacket("no CRC")
         return clean.view(self.dtype).reshape(())
 
     def unpack_many(self, packets: Sequence[bytes]) -> tuple[np.ndarray, NDArray[np.bool_]]:
@@ -155,10 +159,11 @@ def decode_command(packet: bytes) -> tuple[MotorCommand, int]:
 def encode_state(state: RobotState) -> bytes:
     record = _STATE.blank()
     record["mode_machine"], record["tick"] = state.variant, state.tick
+    record["mode_pr"] = state.mode_pr
     record["quaternion"], record["rpy"] = state.quaternion, frames.roll_pitch_yaw(state.quaternion)
     record["gyroscope"], record["accelerometer"] = state.gyro, state.accelerometer
     motors = record["motors"][_JOINTS]
-    motors["mode"] = 1
+    motors["mode"] = state.motor_enabled
     motors["q"], motors["dq"] = state.joint_pos, state.joint_vel
     motors["tau_est"], motors["motorstate"] = state.joint_torque, state.motor_fault
     motors["temperature"][:, 0] = state.casing_temperature
@@ -187,6 +192,8 @@ def decode_state(packet: bytes, time: float, battery: float | None = None) -> Ro
         casing_temperature=temperatures[:, 0],
         winding_temperature=temperatures[:, 1],
         motor_fault=motors["motorstate"].copy(),
+        motor_enabled=motors["mode"] != 0,
+        mode_pr=int(record["mode_pr"]),
         variant=int(record["mode_machine"]),
         remote=decode_remote(record["remote"].tobytes()),
         battery=battery,

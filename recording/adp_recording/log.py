@@ -35,9 +35,10 @@ class Log:
                     raise AdpError(f"{path} holds logs of several runs: name the files")
                 self._about = file.metadata[messages.METADATA]
                 self._policy = file.attachments.get(messages.POLICY_ATTACHMENT)
-        if self._about and (version := self._about.get("version")) != str(messages.VERSION):
+        self._version = version = self._about.get("version")
+        if self._about and version not in ("1", str(messages.VERSION)):
             raise AdpError(
-                f"{path} has log format {version!r:.20}, and this ADP reads {messages.VERSION}"
+                f"{path} has log format {version!r:.20}, and this ADP reads 1 to {messages.VERSION}"
             )
 
     @property
@@ -49,6 +50,11 @@ class Log:
     def truth_only(self) -> bool:
         """Whether it is the bridge's file, with nothing that a robot would report."""
         return self.ours and "settings" not in self._about
+
+    @property
+    def controller_revision(self) -> str:
+        """That of the controller which recorded it."""
+        return self._about.get("controller", "1")
 
     @property
     def problems(self) -> list[str]:
@@ -84,7 +90,10 @@ class Log:
             None, self.path.name, size, False, unit="B", unit_scale=True, disable=hidden
         ) as bar:
             for file in self._files:
-                yield from file.messages(bar.update)
+                for topic, kind, stamp, data in file.messages(bar.update):
+                    if self._version == "1" and topic == messages.STEP_TOPIC:
+                        data = messages.step_from_version_1(data)
+                    yield topic, kind, stamp, data
 
     def steps(self, progress: bool = False) -> Iterator[LoggedStep]:
         for topic, _, _, data in self.messages(progress):

@@ -5,9 +5,9 @@ from typing import Any
 
 from adp_core.slots import NUM_SLOTS
 from adp_core.state import STILL, Inputs, Mode, MotorCommand, Remote, Request, RobotState, Velocity
-from adp_recording.cdr import MessageType
+from adp_recording.cdr import HEADER, MessageType
 
-VERSION = 1
+VERSION = 2
 METADATA = "adp"
 """Name of the MCAP metadata record with the version and the settings."""
 POLICY_ATTACHMENT = "policy.onnx"
@@ -68,6 +68,7 @@ _SENSED = {
     "casing_temperature": _JOINTS,
     "winding_temperature": _JOINTS,
 }
+_REPORTED = ("tick", "motor_fault", "motor_enabled", "mode_pr", "variant")
 _COMMANDED = ("joint_target", "stiffness", "damping", "torque")
 _FLAGS = ("foreign_writer", "builtin_controller", "guardian_lost")
 
@@ -93,6 +94,9 @@ STEP = MessageType(
         "mode": "uint8",
         **dict.fromkeys(("has_remote", "has_battery", "has_cmd_vel", "has_command"), "bool"),
         **dict.fromkeys(_FLAGS, "bool"),
+        "balancing": "bool",
+        "mode_pr": "uint8",
+        "motor_enabled": f"bool[{NUM_SLOTS}]",
         "guardian_trip": "string",
     },
     {f"MODE_{mode.name}": number for number, mode in enumerate(MODES)}
@@ -144,6 +148,7 @@ class LoggedStep:
     mode: Mode
     velocity: Velocity
     latency: float
+    balancing: bool
 
 
 def encode_step(step: LoggedStep) -> bytes:
@@ -153,7 +158,7 @@ def encode_step(step: LoggedStep) -> bytes:
         now=step.now,
         latency=step.latency,
         state_time=state.time,
-        **{name: getattr(state, name) for name in (*_SENSED, "tick", "motor_fault", "variant")},
+        **{name: getattr(state, name) for name in (*_SENSED, *_REPORTED)},
         has_remote=state.remote is not None,
         sticks=remote.sticks,
         buttons=remote.buttons,
@@ -169,6 +174,7 @@ def encode_step(step: LoggedStep) -> bytes:
         **{name: getattr(step.command, name, 0.0) for name in _COMMANDED},
         mode=MODES.index(step.mode),
         velocity=step.velocity,
+        balancing=step.balancing,
     )
 
 
@@ -178,7 +184,7 @@ def decode_step(message: bytes) -> LoggedStep:
     )
     state = RobotState(
         time=row["state_time"],
-        **{name: row[name] for name in (*_SENSED, "tick", "motor_fault", "variant")},
+        **{name: row[name] for name in (*_SENSED, *_REPORTED)},
         remote=Remote(row["buttons"], tuple(row["sticks"].tolist())) if row["has_remote"] else None,
         battery=row["battery"] if row["has_battery"] else None,
     )
@@ -192,5 +198,22 @@ def decode_step(message: bytes) -> LoggedStep:
     command = MotorCommand(*(row[name] for name in _COMMANDED)) if row["has_command"] else None
     mode, velocity = MODES[row["mode"]], tuple(row["velocity"].tolist())
     return LoggedStep(
-        row["index"], row["now"], state, inputs, command, mode, velocity, row["latency"]
+        row["index"],
+        row["now"],
+        state,
+        inputs,
+        command,
+        mode,
+        velocity,
+        row["latency"],
+        row["balancing"],
     )
+
+
+def step_from_version_1(message: bytes) -> bytes:
+    """Its numbers end before `balancing`. Only walk balanced, and all motors counted as enabled."""
+    fields: Any = STEP.dtype.fields
+    end, mode = (len(HEADER) + fields[name][1] for name in ("balancing", "mode"))
+    walking = message[mode : mode + 1] == bytes([MODES.index(Mode.WALK)])
+    numbers = message[:end] + bytes([walking, 0] + [True] * NUM_SLOTS)
+    return numbers + bytes(-len(numbers) % 4) + message[end + -end % 4 :]

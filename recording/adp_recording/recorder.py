@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from adp_core.controller import Controller
+from adp_core.controller import REVISION, Controller
 from adp_core.errors import AdpError
 from adp_core.state import Button, Event, Inputs, MotorCommand, Remote, RobotState
 from adp_core.teleop import DRIVE_BUTTON
@@ -100,7 +100,15 @@ class Recorder:
         controller = self._controller
         assert controller is not None
         step = LoggedStep(
-            self._steps, now, state, inputs, command, controller.mode, controller.velocity, latency
+            self._steps,
+            now,
+            state,
+            inputs,
+            command,
+            controller.mode,
+            controller.velocity,
+            latency,
+            controller.balancing,
         )
         self._steps += 1
         self._add(messages.STEP_TOPIC, now, messages.encode_step, step)
@@ -151,6 +159,7 @@ class Recorder:
         about = {"version": str(messages.VERSION), "adp_version": metadata.version("adp")}
         if self._controller is not None:
             about["settings"] = self._controller.settings.model_dump_json()
+            about["controller"] = str(REVISION)
         writer.add_metadata(messages.METADATA, about)
         if self._controller is not None:
             policy = self._controller.policy.data

@@ -17,26 +17,34 @@ from adp_core.state import ticks_between
 from adp_hardware import host, wire
 from adp_hardware.bus import Bus
 from adp_hardware.progress import PROGRESS_TOPIC, Progress
-from adp_sim.firmware import OTHERS_COMMAND, Firmware
+from adp_sim.drives import LIMP
+from adp_sim.firmware import Firmware
 from adp_sim.world import PHYSICS_STEP
 
 BUILTIN_NAME = "ai"
 
 _BATTERY_STEPS = round(0.05 / PHYSICS_STEP)
 _OTHERS_STEPS = round(CONTROL_PERIOD / PHYSICS_STEP)
-_MOST_LAG = 0.1
-"""Seconds behind the wall clock past which the simulation no longer tries to catch up."""
+_MOST_LAG = 0.02
+"""Seconds behind the wall clock past which the simulation gives up time rather than catch up."""
 _REPEAT_PERIOD = 0.005
 _QUEUE = 64
+_GARBLED = 12
+"""Bytes that are left of a garbled report."""
 
 
 class Bridge:
-    """The robot's end of the link: on loopback only, and never on a robot's domain."""
+    """The robot's end of the link: on loopback only, and never on a robot's domain.
 
-    def __init__(self, firmware: Firmware, domain: int) -> None:
+    Unless it is in `lockstep` with a node, its tick keeps to the wall clock, as a robot's does.
+    """
+
+    def __init__(self, firmware: Firmware, domain: int, lockstep: bool = False) -> None:
         if domain == host.ROBOT_DOMAIN:
             raise AdpError(f"a simulation may not use DDS domain {domain}, which is the robot's")
-        self.firmware = firmware
+        self.firmware, self._lockstep = firmware, lockstep
+        if lockstep:
+            firmware.inject(firmware.faults.but(state_rate=round(1 / PHYSICS_STEP)))
         self.progress: Progress | None = None
         """The latest from a node that knows that it drives a simulation."""
         self.on_progress: Callable[[Progress], None] = lambda _: None
@@ -61,21 +69,25 @@ class Bridge:
 
     def step(self) -> None:
         """One physics step, no sooner than the wall clock allows."""
-        now = time.monotonic()
-        self._due = max(self._due + PHYSICS_STEP, now - _MOST_LAG)
-        if self._due > now:
-            time.sleep(self._due - now)
+        firmware, self._due = self.firmware, self._due + PHYSICS_STEP
+        if (lost := time.monotonic() - _MOST_LAG - self._due) > 0:
+            self._due += lost
+            firmware.skipped += 0 if self._lockstep else lost
+        _sleep_until(self._due)
         self._receive()
-        firmware = self.firmware
-        for packet in firmware.step():
+        packets = firmware.step()
+        begun = min(time.monotonic(), self._due + PHYSICS_STEP / 3)
+        for number, packet in enumerate(packets):
+            _sleep_until(begun + number * PHYSICS_STEP / len(packets))
             self._states.write(packet)
         if self._steps % _BATTERY_STEPS == 0 and firmware.battery is not None:
             self._battery.soc = round(firmware.battery)
-            self._batteries.write(self._battery.serialize())
+            report = self._battery.serialize()
+            self._batteries.write(report[:_GARBLED] if firmware.faults.battery_garbled else report)
         if self._steps % _OTHERS_STEPS == 0 and (
             firmware.builtin_running or firmware.faults.foreign_writer
         ):
-            self._others.write(wire.encode_command(OTHERS_COMMAND, firmware.variant))
+            self._others.write(wire.encode_command(firmware.command or LIMP, firmware.variant))
         self._steps += 1
 
     def node_is_ahead(self) -> bool:
@@ -105,6 +117,11 @@ class Bridge:
         return bool(packets or reports)
 
 
+def _sleep_until(moment: float) -> None:
+    if (left := moment - time.monotonic()) > 0:
+        time.sleep(left)
+
+
 class _Switcher(Server):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(api.MOTION_SWITCHER_SERVICE_NAME)
@@ -125,5 +142,6 @@ class _Switcher(Server):
         firmware = self._bridge.firmware
         if firmware.faults.switcher_silent:
             return RPC_ERR_SERVER_INTERNAL, ""
-        firmware.release_builtin()
+        if firmware.builtin_running and firmware.builtin:
+            firmware.builtin.release()
         return 0, ""

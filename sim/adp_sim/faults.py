@@ -21,8 +21,12 @@ class Faults(Settings):
     start: float = Field(default=0.0, ge=0)
     """Seconds for which the robot is healthy first."""
 
+    state_rate: int = Field(default=1040, ge=1, le=2000)
+    """States a second. At a real G1's 1,040, one in 26 repeats the tick before it."""
     delay: float = Field(default=0.0, ge=0, le=5)
     """Seconds that a packet takes, each way."""
+    delay_growth: float = Field(default=0.0, ge=0, le=1)
+    """Seconds a second by which the states come later and later."""
     jitter: float = Field(default=0.0, ge=0, le=5)
     """Up to this many seconds more, at random. Packets stay in order."""
     loss: _Share = 0.0
@@ -38,13 +42,18 @@ class Faults(Settings):
     frozen_tick: bool = False
     tick_offset: int = Field(default=0, ge=0, lt=TICK_WRAP)
     """Added to the tick, to bring its wrap near."""
-    imu: Literal["healthy", "nan", "zeros", "frozen", "jump"] = "healthy"
+    imu: Literal["healthy", "nan", "zeros", "frozen", "jump", "tilted"] = "healthy"
 
     casing_temperature: dict[JointName, _Celsius] = Field(default={})
     winding_temperature: dict[JointName, _Celsius] = Field(default={})
     dead_motors: tuple[JointName, ...] = ()
     """They give no torque, and report no fault unless `fault_bits` says so."""
     fault_bits: dict[JointName, Annotated[int, Field(ge=0, lt=2**32)]] = Field(default={})
+    motors_off: tuple[JointName, ...] = ()
+    """They report `mode` 0."""
+    host_timeout: bool = False
+    """While no commands come, all motors report that as a fault."""
+    mode_pr: int = Field(default=0, ge=0, le=1)
     position_error: dict[JointName, _Error] = Field(default={})
     """rad added to what a joint reports."""
     speed_error: dict[JointName, _Error] = Field(default={})
@@ -54,12 +63,14 @@ class Faults(Settings):
     """Charge in percent. Null for a battery that does not report."""
     battery_sag: float = Field(default=0.0, ge=0, le=100)
     """Percent lost in a second."""
+    battery_garbled: bool = False
+    """Its reports are cut short."""
     remote_lost: bool = False
     variant: Annotated[int, Field(ge=0, le=255)] | None = None
     """The `mode_machine` to report, if not that of the simulated body."""
 
     builtin_controller: bool = False
-    """It holds the pose and writes `rt/lowcmd`, until the motion switcher releases it."""
+    """It obeys the remote and writes `rt/lowcmd`, until the motion switcher releases it."""
     switcher_silent: bool = False
     foreign_writer: bool = False
     """Another program writes `rt/lowcmd`. The motors ignore it, to show what the node does."""

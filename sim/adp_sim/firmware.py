@@ -1,28 +1,39 @@
 """The simulated G1 as seen from its cable: packets in, packets out, and as strict as the robot."""
 
 import dataclasses
+import math
 from collections import deque
 from collections.abc import Mapping
 
 import mujoco
 import numpy as np
 
-from adp_core import g1
+from adp_core import teleop
 from adp_core.constants import Array
+from adp_core.health import HOST_TIMEOUT
 from adp_core.slots import SLOT_NAMES
-from adp_core.state import TICK_WRAP, MotorCommand, Remote, RobotState
+from adp_core.state import (
+    TICK_PERIOD,
+    TICK_WRAP,
+    MotorCommand,
+    Remote,
+    Request,
+    RobotState,
+    damp_command,
+)
 from adp_hardware import wire
+from adp_sim.builtin import BuiltinController
 from adp_sim.faults import HEALTHY, Faults
 from adp_sim.robot import SimRobot
+from adp_sim.world import PHYSICS_STEP, STEPS_PER_CONTROL
 
 COMMAND_TIMEOUT = 0.1
 """Seconds without a command after which motors that go limp do so."""
-OTHERS_COMMAND = MotorCommand(
-    g1.STANDARD.pose, g1.STANDARD.stand_stiffness / 2, g1.STANDARD.stand_damping
-)
-"""What the built-in controller and a foreign writer send."""
 
-_IMU_JUMP = np.array([0.0, 0.6, 0.0])
+_VENDORS_STOP = int(teleop.CHORDS[Request.DAMP])
+"""The manual says that this chord damps the robot, whoever else commands it."""
+_IMU_TURNS = {"jump": 0.6, "tilted": 0.1}
+"""rad of pitch that these faults add."""
 _CHECKED_BYTE = -5
 """The last one before the CRC: a wrong bit in padding would do no harm."""
 
@@ -34,14 +45,14 @@ class _Cable:
         self._rng = rng
         self._in_transit: deque[tuple[float, bytes]] = deque()
 
-    def put(self, packet: bytes, now: float, faults: Faults, corruption: float) -> None:
+    def put(self, packet: bytes, sent: float, faults: Faults, corruption: float) -> None:
         lost, corrupt, late = self._rng.random(3).tolist()
         if corrupt < corruption and len(packet) >= -_CHECKED_BYTE:
             damaged = bytearray(packet)
             damaged[_CHECKED_BYTE] ^= 1
             packet = bytes(damaged)
         if lost >= faults.loss:
-            self._in_transit.append((now + faults.delay + late * faults.jitter, packet))
+            self._in_transit.append((sent + faults.delay + late * faults.jitter, packet))
 
     def arrivals(self, now: float) -> list[bytes]:
         packets = []
@@ -57,12 +68,17 @@ class Firmware:
         """What the operator's hands do."""
         self.command: MotorCommand | None = None
         """What the motors follow. None while they are limp."""
-        self.accepted = self.ignored = 0
-        """Commands from the cable so far."""
-        self.builtin_running = False
+        self.offered: bytes | None = None
+        """The host's latest command, even if the cable has lost it."""
+        self.accepted = self.ignored = self.stray = 0
+        """Commands from the cable so far. A stray one drives a slot that the build lacks."""
+        self.builtin: BuiltinController | None = None
+        self._builtin_command: MotorCommand | None = None
+        self.skipped = 0.0
+        """Seconds by which the robot's clock has gone on with no physics."""
         rng = np.random.default_rng(seed)
         self._inward, self._outward = _Cable(rng), _Cable(rng)
-        self._commanded_at = self._faults_at = 0.0
+        self._commanded_at, self._faults_at, self._steps = -math.inf, 0.0, 0
         self.faults, self._coming = HEALTHY, faults if faults.start else None
         self.state = robot.sense()
         """The last one reported."""
@@ -72,13 +88,16 @@ class Firmware:
     def inject(self, faults: Faults) -> None:
         """Misbehave as `faults` says from now on."""
         if faults.builtin_controller != self.faults.builtin_controller:
-            self.builtin_running = faults.builtin_controller
+            self.builtin = (
+                BuiltinController(self.robot.build) if faults.builtin_controller else None
+            )
         self.faults, self._faults_at = faults, self.robot.time
         alive = [name not in faults.dead_motors for name in self.robot.build.joint_names]
         self.robot.drives.set_strength(self.robot.conditions.strength * alive)
 
-    def release_builtin(self) -> None:
-        self.builtin_running = False
+    @property
+    def builtin_running(self) -> bool:
+        return self.builtin is not None and self.builtin.running
 
     @property
     def variant(self) -> int:
@@ -92,6 +111,7 @@ class Firmware:
         return max(self.faults.battery - lost, 0.0)
 
     def receive(self, packet: bytes) -> None:
+        self.offered = packet
         if not self.faults.commands_cut:
             self._inward.put(packet, self.robot.time, self.faults, self.faults.corrupt_commands)
 
@@ -101,20 +121,43 @@ class Firmware:
         if self._coming is not None and now >= self._coming.start:
             self.inject(self._coming)
             self._coming = None
-        if self.builtin_running:
-            self.command = OTHERS_COMMAND
-        elif self.command is OTHERS_COMMAND or (
-            self.faults.without_commands == "limp" and now - self._commanded_at > COMMAND_TIMEOUT
-        ):
+        if self.faults.without_commands == "limp" and self._uncommanded:
             self.command = None
+        self._run_builtin()
         for packet in self._inward.arrivals(now):
             self._obey(packet)
+        if self.state.remote and self.state.remote.buttons & _VENDORS_STOP == _VENDORS_STOP:
+            self.command = damp_command(self.robot.build.variant)
         self.robot.step(self.command)
+        self._steps += 1
         self.state = self._report()
         if not self.faults.states_cut:
-            packet = wire.encode_state(self.state)
-            self._outward.put(packet, self.robot.time, self.faults, self.faults.corrupt_states)
+            self._send_states()
         return self._outward.arrivals(self.robot.time)
+
+    @property
+    def _uncommanded(self) -> bool:
+        return self.robot.time - self._commanded_at > COMMAND_TIMEOUT
+
+    def _run_builtin(self) -> None:
+        builtin = self.builtin
+        if builtin is not None and self._steps % STEPS_PER_CONTROL == 0:
+            builtin.step(self.state)
+        wanted = builtin.command if builtin else None
+        if wanted is not None or self.command is self._builtin_command:
+            self.command = self._builtin_command = wanted
+
+    def _send_states(self) -> None:
+        """Those that are due until the next physics step. They differ only in their ticks."""
+        faults, now = self.faults, self.robot.time
+        sent = now + faults.delay_growth * (now - self._faults_at)
+        per_step, per_second = round(PHYSICS_STEP / TICK_PERIOD), round(1 / TICK_PERIOD)
+        start, rate = self._steps * per_step, faults.state_rate
+        first, end = (math.ceil(ticks * rate / per_second) for ticks in (start, start + per_step))
+        for number in range(first, end):
+            later = 0 if faults.frozen_tick else number * per_second // rate - start
+            state = dataclasses.replace(self.state, tick=(self.state.tick + later) % TICK_WRAP)
+            self._outward.put(wire.encode_state(state), sent, faults, faults.corrupt_states)
 
     def _obey(self, packet: bytes) -> None:
         try:
@@ -128,21 +171,27 @@ class Firmware:
             return
         self.command, self._commanded_at = command, self.robot.time
         self.accepted += 1
+        self.stray += bool(np.delete(values, self.robot.build.slots, axis=1).any())
 
     def _report(self) -> RobotState:
         state, faults = self.robot.sense(), self.faults
+        timed_out = faults.host_timeout and self._uncommanded
         return dataclasses.replace(
             state,
             tick=(
                 self.state.tick
                 if faults.frozen_tick
-                else (state.tick + faults.tick_offset) % TICK_WRAP
+                else (state.tick + faults.tick_offset + round(self.skipped / TICK_PERIOD))
+                % TICK_WRAP
             ),
             joint_pos=_plus(state.joint_pos, faults.position_error),
             joint_vel=_plus(state.joint_vel, faults.speed_error),
             casing_temperature=_with(state.casing_temperature, faults.casing_temperature),
             winding_temperature=_with(state.winding_temperature, faults.winding_temperature),
-            motor_fault=_with(state.motor_fault, faults.fault_bits),
+            motor_fault=_with(state.motor_fault, faults.fault_bits)
+            | np.uint32(timed_out * HOST_TIMEOUT),
+            motor_enabled=_with(state.motor_enabled, dict.fromkeys(faults.motors_off, False)),
+            mode_pr=faults.mode_pr,
             variant=self.variant,
             remote=None if faults.remote_lost else self.remote,
             battery=self.battery,
@@ -157,9 +206,9 @@ class Firmware:
             return {
                 name: getattr(state, name) * (np.nan if fault == "nan" else 0) for name in names
             }
-        if fault == "jump":
+        if fault in _IMU_TURNS:
             quaternion = state.quaternion.copy()
-            mujoco.mju_quatIntegrate(quaternion, _IMU_JUMP, 1.0)
+            mujoco.mju_quatIntegrate(quaternion, np.array([0.0, 1.0, 0.0]), _IMU_TURNS[fault])
             return {"quaternion": quaternion}
         return {}
 

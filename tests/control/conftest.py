@@ -20,8 +20,9 @@ def policy():
 
 
 @pytest.fixture
-def domain(monkeypatch):
+def domain(monkeypatch, tmp_path_factory):
     """The SDK's. ROS gets the next one."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     number = 10 + 2 * (os.getpid() % 45)
     monkeypatch.setenv("ROS_DOMAIN_ID", str(number + 1))
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")

@@ -8,25 +8,36 @@ import dataclasses
 
 import pytest
 
-from adp_control.drills.catalogue import DRILLS
-from adp_control.drills.rig import FORWARD, Operator
-from adp_control.drills.runner import play
 from adp_control.status import describe
 from adp_core.control_settings import GUARDS, RealRobotSettings
 from adp_core.controller import Controller
 from adp_core.state import Inputs
+from adp_drills.catalogue import DRILLS
+from adp_drills.rig import FORWARD, Operator
+from adp_drills.runner import play
 from adp_hardware import wire
 from adp_sim.conditions import REALISTIC
+from adp_sim.faults import HEALTHY
 from adp_sim.firmware import Firmware
 from adp_sim.robot import SimRobot
 from adp_sim.world import STEPS_PER_CONTROL
 
 NEEDS_THE_NODE = {"guardian", "exit", "late_step"}
+UNGUARDED = [
+    *("tick_wraps", "poor_link", "hard_push", "hard_shove", "fault_before_takeover"),
+    *("remote_lost_in_halt", "stand_from_walk", "stand_with_drive_button", "shoved_in_stand"),
+    *("hoisted_in_stand", "hoisted_in_halt", "vendors_stop_without_cable"),
+]
 NAMES = [
     name
     for name, drill in DRILLS.items()
-    if (drill.guard and drill.guard not in NEEDS_THE_NODE and not drill.limits)
-    or name in ("tick_wraps", "poor_link", "hard_push", "fault_before_takeover")
+    if (
+        drill.guard
+        and drill.guard not in NEEDS_THE_NODE
+        and not drill.limits
+        and drill.faults == HEALTHY
+    )
+    or name in UNGUARDED
 ]
 
 
@@ -70,7 +81,7 @@ def outcome(policy, name, disabled):
     drill = DRILLS[name]
     # The node also steps out of turn to damp, which this loop does not.
     drill = dataclasses.replace(drill, deadline=drill.deadline + policy.control_period)
-    return play(InProcess(policy, drill.stage, disabled), drill)
+    return play(InProcess(policy, drill.stage, disabled), drill, without_guard=bool(disabled))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from adp_cli.main import main
 from adp_experiments.logs.replay import replay
 from adp_recording.arrays import read_log
 
@@ -53,3 +54,16 @@ def test_a_killed_node_leaves_a_log_that_replays(launch, tmp_path):
     result = replay(node_log(tmp_path))
     assert (result.passed, result.modes[-1]) == (True, "walk")
     assert "cut short" in result.problems[0]
+
+
+def test_a_23_joint_robot_walks_with_no_policy_named_and_its_log_is_reported(launch, tmp_path):
+    walk = HOISTED.replace("30", "6").replace("HOIST, gantry: hoist", "3.5, gantry: release")
+    (tmp_path / "scenario.yaml").write_text(walk)
+    process = launch(f"scenario:={tmp_path / 'scenario.yaml'}", "variant:=10", "policy:=")
+    output, _ = process.communicate()
+    assert process.returncode == 0, output
+    steps = read_log(node_log(tmp_path)).steps
+    commanded = (steps["stiffness"] + steps["damping"]).any(axis=0)
+    assert np.flatnonzero(~commanded).tolist() == [13, 14, 20, 21, 27, 28]
+    assert replay(node_log(tmp_path)).passed
+    assert main(["report", str(node_log(tmp_path)), "-o", str(tmp_path / "report.html")]) == 0

@@ -128,7 +128,7 @@ def test_other_clients_and_preflight_meet_the_bridge(launch, domain, python, pol
     checks = {check["name"]: check["status"] for check in json.loads(preflight.stdout)["checks"]}
     # The IMU's check fails while the limp robot still sways, which takes longer on a slow machine.
     assert {name for name, status in checks.items() if status != "ok"} <= {"IMU"}
-    assert len(checks) == 15
+    assert len(checks) == 17
     for client, target in (("vendor_sdk.py", -0.5), ("cpp_client.py", 0.2)):
         result = python(PEERS / client, domain, target)
         assert result.returncode == 0, result.stderr
@@ -136,12 +136,20 @@ def test_other_clients_and_preflight_meet_the_bridge(launch, domain, python, pol
 
 
 def test_a_robot_that_fails_preflight_is_refused(launch, tmp_path):
-    (faults := tmp_path / "faults.yaml").write_text("variant: 4")
+    (faults := tmp_path / "faults.yaml").write_text("variant: 2")
     read_until(launch("node:=false", f"faults:={faults}").stdout, "hangs from its gantry")
     process = launch("robot:=real", "interface:=lo")
     output, _ = process.communicate()
     assert process.returncode == 2
-    assert "variant (mode_machine) 4" in output and "nothing was sent" in output
+    assert "variant (mode_machine) 2" in output and "nothing was sent" in output
+
+
+def test_a_23_joint_robot_gets_its_policy_through_preflight_and_is_taken_over(python, domain):
+    """The drill also fails if a slot that the robot has no motor in gets a command."""
+    options = ["--variant", 4, "--domain", domain, "--patience", 10, "--json"]
+    run = python("-m", "adp_cli", "drill", "takeover", *options)
+    report = json.loads(run.stdout)
+    assert (report["passed"], report["variant"]) == (True, 4), report
 
 
 def test_drills_against_the_real_node(python, policy, domain):
@@ -151,6 +159,9 @@ def test_drills_against_the_real_node(python, policy, domain):
         "node_killed": True,
         "unguarded_node_killed": False,
         "takeover": True,
+        "unfit_policy": True,
+        "release_on_feet": True,
+        "unguarded_release_on_feet": False,
     }
     run = python(PEERS / "drills.py", policy.path, domain, *expected)
     results = list(map(json.loads, run.stdout.splitlines()))

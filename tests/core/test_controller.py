@@ -11,6 +11,7 @@ from adp_core import g1, teleop
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.control_settings import GUARDS, ControlSettings, load_control_settings
 from adp_core.controller import Controller
+from adp_core.health import HOST_TIMEOUT
 from adp_core.modes import RAMP_SPEED
 from adp_core.state import Button, Inputs, Mode, Remote, Request, RobotState, damp_command
 
@@ -24,7 +25,7 @@ class OffsetPolicy:
     """Asks for the pose, plus an offset that tests can set."""
 
     stiffness, damping, default_pose = g1.STANDARD.stiffness, g1.STANDARD.damping, g1.STANDARD.pose
-    variants, control_period = (5,), PERIOD
+    variants, control_period = (5, 11, 4), PERIOD
     command_ranges = np.array([[-0.8, 1.6], [-0.5, 0.5], [-1.0, 1.0]])
     offset = 0.0
 
@@ -36,9 +37,12 @@ class OffsetPolicy:
 
 
 class Bench:
-    """The joints reach each target in one step, unless a test says where they are."""
+    """The joints reach each target in one step, unless a test says where they are.
 
-    def __init__(self, settings=None, pose=g1.STANDARD.pose):
+    The robot hangs limp until it is taken over, and stands on its feet from then on.
+    """
+
+    def __init__(self, settings=None, pose=g1.STANDARD.pose, variant=5):
         self.controller, self.now = Controller(OffsetPolicy(), settings), 0.0
         self.sensed = {
             "quaternion": np.array([1.0, 0, 0, 0]),
@@ -46,9 +50,10 @@ class Bench:
             "accelerometer": np.array([0, 0, GRAVITY]),
             "joint_pos": pose,
             "joint_vel": np.zeros(29),
-            "joint_torque": STANDING_TORQUE,
+            "joint_torque": np.zeros(29),
             "remote": Remote(),
             "battery": 80.0,
+            "variant": variant,
         }
         self.events = []
         self.run(1.0)
@@ -63,7 +68,8 @@ class Bench:
         inputs = dataclasses.replace(inputs or Inputs(), request=request)
         self.command = self.controller.step(self.state(**changes), inputs, self.now)
         self.events += self.controller.events
-        if self.mode is Mode.STAND:
+        self.sensed["joint_torque"] = STANDING_TORQUE * (self.mode in (Mode.STAND, Mode.WALK))
+        if self.mode is Mode.STAND and not self.controller.balancing:
             self.sensed["joint_pos"] = self.command.joint_target
         return self.command
 
@@ -134,7 +140,9 @@ def test_stand_damps_and_names_a_joint_that_does_not_follow():
         ({"inputs": Inputs(builtin_controller=True)}, "built-in"),
         ({"inputs": Inputs(foreign_writer=True)}, "rt/lowcmd"),
         ({"inputs": Inputs(guardian_lost=True)}, "guardian"),
-        ({"variant": 11}, "robots.variants=[11]"),
+        ({"variant": 15}, "robots.variants=[15]"),
+        ({"mode_pr": 1}, "mode_pr"),
+        ({"motor_fault": np.full(29, 0x40040000, np.uint32)}, "corrupt communication"),
         ({"quaternion": tilted(1.5)}, "tilted"),
         ({"remote": None}, "remote"),
         ({"battery": None}, "battery"),
@@ -163,38 +171,176 @@ def test_walk_is_refused_until_the_robot_is_ready():
     assert bench.mode is Mode.WALK
 
 
-def test_release_needs_a_hoisted_robot():
-    bench = Bench(REAL)
-    assert "hoist" in bench.refusal(Request.RELEASE)
-    bench.run(1.0, joint_pos=np.zeros(29))
-    assert bench.step(Request.RELEASE, joint_pos=np.zeros(29)) is None
-    assert bench.events[-1].kind == "accepted"
+def legs(left, right):
+    return np.r_[left, right, np.zeros(17)]
 
 
-def test_torque_does_not_jump_between_stand_and_walk():
+STRAIGHT = legs([0, 0, 0.2, 0.1, -0.1, 0], [0, 0, -0.2, 0.18, -0.1, 0])
+KNEELING = legs(*[[-0.1, 0, 0, 1.7, -0.87, 0]] * 2)
+SITTING = legs(*[[-1.5, 0, 0, 0.1, 0, 0]] * 2)
+HANGING_TORQUE = legs(*[[-3, 0, 0, 1.6, 0, 0]] * 2)
+
+
+@pytest.mark.parametrize("walk_load", [0.6, 1.0])
+@pytest.mark.parametrize(
+    ("pose", "torque", "release", "stand"),
+    [
+        (g1.STANDARD.pose, np.zeros(29), True, True),
+        (STRAIGHT, np.full(29, 0.25), True, True),
+        (g1.STANDARD.pose, HANGING_TORQUE, True, True),
+        (KNEELING, np.zeros(29), True, False),
+        (SITTING, np.zeros(29), True, False),
+        (g1.STANDARD.pose, STANDING_TORQUE, False, False),
+        (g1.STANDARD.pose, 0.35 * STANDING_TORQUE, False, False),
+        (STRAIGHT, legs([0, 9, 0, 4, 12, 2], [1, -16, 4, -1, 7, -2]), False, False),
+        (STRAIGHT, legs(*[[0, 0, 0, 0, 3, 0]] * 2), False, False),
+        (legs(*[[-1.5, 0, 0, 1.5, 0, 0]] * 2), HANGING_TORQUE, False, False),
+    ],
+    ids=[
+        *("limp", "limp and straight", "hanging stiff", "kneeling", "sitting limp", "standing"),
+        *("half on the rope", "on straight knees", "balanced on straight knees", "seated stiff"),
+    ],
+)
+def test_release_and_stand_need_evidence(pose, torque, release, stand, walk_load):
+    for request, accepted in ((Request.RELEASE, release), (Request.STAND, stand)):
+        bench = Bench(ControlSettings(walk_load=walk_load), pose)
+        bench.run(2.0, joint_torque=torque)
+        bench.step(request, joint_torque=torque)
+        assert (bench.events[-1].kind == "accepted") == accepted, bench.events[-1]
+
+
+def test_release_is_refused_at_once_when_a_limp_robot_begins_to_stand_up():
+    bench = Bench(pose=KNEELING)
+    bench.run(0.04, joint_torque=STANDING_TORQUE)
+    assert "hoist" in bench.refusal(Request.RELEASE, joint_torque=STANDING_TORQUE)
+
+
+def test_torque_does_not_jump_between_stiff_joints_and_the_policy():
     bench = Bench().reach(Mode.STAND)
     bench.controller.policy.offset = 0.1
     pose = g1.STANDARD.pose + 0.02
     commands = [bench.step(joint_pos=pose), bench.step(Request.WALK, joint_pos=pose)]
     commands += bench.run(0.5, joint_pos=pose)
     bench.step(Request.STAND, joint_pos=pose)
-    commands += bench.run(1.0, joint_pos=pose)
-    assert bench.mode is Mode.STAND
+    commands += bench.run(1.0, joint_pos=pose, joint_torque=HANGING_TORQUE)
+    assert (bench.mode, bench.controller.balancing) == (Mode.STAND, False)
     torques = np.array([c.stiffness * (c.joint_target - pose) for c in commands])
     assert torques[1] == pytest.approx(torques[0])
     assert np.abs(np.diff(torques, axis=0)).max() < 0.1 * np.abs(torques[-1] - torques[0]).max()
 
 
-def test_stand_from_walk_balances_until_the_legs_rest():
-    bench, forward = Bench().reach(Mode.WALK), Inputs(velocity=(0.5, 0, 0))
+def test_stand_from_walk_balances_through_a_flight_and_on_straight_knees():
+    bench = Bench(ControlSettings(disabled_guards=("not_following",))).reach(Mode.WALK)
+    forward = Inputs(velocity=(0.5, 0, 0))
     bench.step(Request.STAND, forward)
-    for count in range(300):
-        pose = g1.STANDARD.pose + 0.1 * math.sin(count / 4)
-        bench.step(None, forward, joint_pos=pose, quaternion=tilted(1e-4 * count))
-        assert (bench.mode, bench.controller.velocity) == (Mode.WALK, (0, 0, 0))
-    assert "does not come to rest" in bench.controller.halt.message
-    bench.run(0.6)
+    bench.run(10.0, inputs=forward)
+    bench.run(0.4, joint_torque=HANGING_TORQUE, accelerometer=np.zeros(3))
+    bench.run(1.0)
+    bench.run(5.0, joint_pos=STRAIGHT, joint_torque=np.zeros(29), quaternion=tilted(1e-3))
+    controller = bench.controller
+    assert (bench.mode, controller.balancing, controller.velocity) == (Mode.STAND, True, (0, 0, 0))
+    bench.step(Request.WALK, forward)
+    assert controller.velocity == (0.5, 0, 0)
+
+
+def warnings_of(bench):
+    return [event.name for event in bench.events if event.kind == "warning"]
+
+
+def test_each_warning_is_told_once_and_none_hides_another():
+    bench = Bench(REAL).reach(Mode.WALK)
+    warm = {"casing_temperature": one_joint(np.full(29, 30.0), 4, 78)}
+    bench.run(1.0, **warm)
+    for charge in (19.0, 18.0):
+        bench.run(2.0, battery=charge, remote=None, **warm)
+    bench.run(3.0, inputs=Inputs(guardian_lost=True), battery=None)
+    bench.run(3.5, remote=None)
+    assert warnings_of(bench) == ["heat", "battery", "remote", "guardian", "battery", "remote"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "period", "guard"),
+    [({"remote": None}, 2.5, "remote"), ({"battery": 15.0}, 0.2, "battery")],
+)
+def test_a_fault_that_lets_up_for_a_step_now_and_then_still_counts(fault, period, guard):
+    bench = Bench(REAL).reach(Mode.WALK)
+    for _ in range(4):
+        bench.run(period, **fault)
+        bench.step()
+    assert warnings_of(bench) == [guard]
+
+
+def test_a_remote_that_drops_out_briefly_is_no_fault():
+    bench = Bench(REAL).reach(Mode.WALK)
+    for _ in range(20):
+        bench.run(0.3, remote=None)
+        bench.run(1.0)
+    assert warnings_of(bench) == []
+
+
+def test_stand_is_heard_while_the_drive_button_is_held_and_other_chords_get_an_answer():
+    bench = Bench(REAL).reach(Mode.WALK)
+    for buttons in (Button.L1, Button.L1 | Button.L2, Button.L1 | Button.L2 | Button.UP):
+        bench.step(remote=Remote(buttons))
     assert bench.mode is Mode.STAND
+    bench.step(remote=Remote(Button.L1))
+    assert "let go of L1" in bench.refusal(None, remote=Remote(Button.L1 | Button.R1 | Button.X))
+
+
+@pytest.mark.parametrize("request_", teleop.BUILTIN_CHORDS)
+def test_a_chord_that_the_builtin_controller_obeys_is_not_called_refused(request_):
+    bench = Bench(REAL)
+    bench.step(None, Inputs(builtin_controller=True), remote=Remote(teleop.CHORDS[request_]))
+    (event,) = bench.events
+    assert (event.kind, "MAY MOVE" in event.message, bench.command) == ("warning", True, None)
+
+
+@pytest.mark.parametrize(
+    ("slowness", "alarms"), [(1e-4, []), (-1e-4, []), (0.004, ["warning", "trip"])]
+)
+def test_states_that_come_ever_later_are_told_from_a_clock_that_drifts(slowness, alarms):
+    bench = Bench().reach(Mode.WALK)
+    start = bench.now
+    for _ in range(round(40 / PERIOD)):
+        bench.step(tick=round((bench.now + PERIOD - (bench.now - start) * slowness) * 1e3))
+    assert [event.kind for event in bench.events if event.name == "late_state"] == alarms
+
+
+@pytest.mark.parametrize(
+    "asleep",
+    [{"motor_fault": np.full(29, HOST_TIMEOUT, np.uint32)}, {"motor_enabled": np.zeros(29, bool)}],
+)
+@pytest.mark.parametrize("wakes", [True, False])
+def test_motors_may_be_asleep_until_commands_flow(asleep, wakes):
+    bench = Bench(REAL)
+    bench.run(1.0, **asleep)
+    bench.step(Request.STAND, **asleep)
+    bench.run(0.1, **asleep)
+    assert bench.mode is Mode.STAND
+    bench.run(0.5, **({} if wakes else asleep))
+    assert bench.mode is (Mode.STAND if wakes else Mode.DAMP)
+
+
+@pytest.mark.parametrize(("variant", "trips"), [(5, True), (11, False)])
+def test_a_motor_is_judged_by_its_own_builds_curve(variant, trips):
+    """At 20 rad/s, the hip of variant 11 has hardly any torque left, and that of 5 has all."""
+    bench = Bench(variant=variant).reach(Mode.WALK)
+    bench.run(0.4, joint_vel=one_joint(np.zeros(29), 0, 20.0))
+    assert (bench.mode is Mode.DAMP) == trips
+
+
+@pytest.mark.parametrize("mode", [Mode.STAND, Mode.WALK, Mode.DAMP])
+def test_slots_that_a_build_lacks_get_no_command_whatever_they_read(mode):
+    absent, bench = [13, 14, 20, 21, 27, 28], Bench(variant=4)
+    bench.sensed["joint_vel"] = one_joint(np.zeros(29), absent, np.nan)
+    bench.sensed["motor_fault"] = one_joint(np.zeros(29, np.uint32), absent, 0x80000000)
+    bench.reach(mode)
+    used = np.array(dataclasses.astuple(bench.command)).any(axis=0)
+    assert np.flatnonzero(~used).tolist() == absent
+
+
+def test_only_the_variant_that_preflight_cleared_is_driven():
+    assert "variant" in Bench(ControlSettings(only_variant=5), variant=11).refusal(Request.STAND)
 
 
 def test_damp_is_latched_and_a_reset_raises_no_gain():
@@ -221,10 +367,10 @@ def test_a_halt_outlasts_its_cause_until_walk_is_asked_for_again():
     assert bench.controller.velocity == (0.5, 0, 0)
 
 
-def test_a_robot_that_sits_in_its_harness_halts():
+def test_a_robot_that_sits_in_its_harness_halts_and_stiffens():
     bench = Bench().reach(Mode.WALK)
     bench.run(3.0, joint_torque=0.2 * STANDING_TORQUE)
-    assert (bench.mode, bench.controller.halt.name) == (Mode.WALK, "unloaded")
+    assert (bench.mode, bench.controller.halt.name) == (Mode.STAND, "unloaded")
 
 
 @pytest.mark.parametrize("delay", [0, 3, None])
@@ -234,7 +380,7 @@ def test_motors_that_follow_late_are_told_from_motors_that_do_not(delay):
         bench.controller.policy.offset = 0.4 * (-1) ** count
         command = bench.step(joint_torque=STANDING_TORQUE if delay is None else torques[delay])
         torques.insert(0, command.stiffness * (command.joint_target - g1.STANDARD.pose))
-        bench.controller.guards.load.assume_standing()
+        bench.controller.guards.support.assume_standing()
     assert (bench.controller.trip and bench.controller.trip.name) == (
         "not_following" if delay is None else None
     )
@@ -388,7 +534,7 @@ def test_arbitrary_input_gives_only_safe_commands_and_no_unasked_motion(seed, st
             assert np.all((low <= controller.velocity) & (controller.velocity <= high))
             if before in (Mode.PASSIVE, Mode.DAMP) and controller.mode is not before:
                 needed = Request.STAND if before is Mode.PASSIVE else Request.RESET
-                assert inputs.request is needed or buttons == teleop.CHORDS[needed]
+                assert inputs.request is needed or buttons & ~Button.L1 == teleop.CHORDS[needed]
                 assert before is Mode.PASSIVE or controller.mode is Mode.PASSIVE
             if not disabled and teleop.stop_pressed(state.remote):
-                assert command is (None if before is Mode.PASSIVE else damp_command(5))
+                assert command is (None if before is Mode.PASSIVE else damp_command(state.variant))

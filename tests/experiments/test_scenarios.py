@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from pathlib import Path
 
 import imageio.v3 as imageio
 import numpy as np
@@ -107,12 +108,16 @@ def test_a_fall_into_the_slack_ropes_is_a_fall():
 
 
 def test_a_variant_that_the_policy_does_not_list_never_stands():
-    assert "variant" in failures(1, START[:1], conditions={"variant": 6})["0 s: stand"]
+    policy = Policy.load(Path(__file__).parents[1] / "samples" / "policy-1.onnx")
+    verdict = run_scenario(
+        policy, Scenario(duration=1, events=START[:1], conditions={"variant": 11})
+    )
+    assert not verdict.checks[0].passed and "variant" in verdict.checks[0].measured
 
 
 def test_the_shipped_scenarios_load():
     assert all(load_scenario(path.stem).events for path in SCENARIO_DIR.iterdir())
-    with pytest.raises(AdpError, match="default, hard_pushes"):
+    with pytest.raises(AdpError, match="default, gentle, hard_pushes"):
         load_scenario("defualt")
 
 

@@ -4,26 +4,31 @@ import dataclasses
 import itertools
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from unitree_sdk2py.idl.default import unitree_hg_msg_dds__BmsState_
 
 from adp_core.controller import Controller
 from adp_core.policy import Policy
 from adp_core.state import Request, damp_command
 from adp_hardware import loop
 from adp_hardware.guardian import Duty
+from adp_hardware.link import battery_charge
 from adp_sim.robot import SimRobot
 
 
 class World:
     """Link and guardian in one. Each wait brings a state 2 ms later, and then runs `script`."""
 
-    lockstep, written_at, lost, foreign_writer, trip = False, 0.0, False, False, None
+    lost, foreign_writer, trip = False, False, None
 
-    def __init__(self, script):
+    def __init__(self, script, observers=(), switcher=None):
         self.state, self.script, self.history = SimRobot(hanging=True).sense(), script, []
-        self.replies = []
+        self.replies, self.errors = [], []
         self.controller = Controller(Policy.load())
-        self.loop = loop.ControlLoop(self.controller, self, self, lambda _: None)
+        self.loop = loop.ControlLoop(
+            self.controller, self, self, observers, self.errors.append, switcher
+        )
 
     def ask(self, request):
         self.loop.request(request, self.replies.append)
@@ -125,3 +130,32 @@ def test_a_robot_that_another_writer_has_taken_back_is_left_alone_on_exit():
     world = World(script | {100: lambda w: setattr(w, "foreign_writer", True), 150: stop})
     world.loop.run()
     assert world.sent[-1][0] < 100
+
+
+def test_an_error_in_telemetry_changes_nothing_for_the_robot():
+    seen = []
+    script = {30: lambda w: w.loop.request(Request.STAND, lambda _: 1 / 0), 100: stop}
+    world = World(script, [lambda _: 1 / 0, seen.append])
+    world.loop.run()
+    assert [tick for tick, what in world.sent if what == "drive"] == [42, 62, 82]
+    assert len(world.errors) == len(seen) + 1
+
+
+def test_a_release_under_way_is_called_off_when_the_legs_take_weight():
+    def load_the_legs(world):
+        assert switcher.releasing
+        torques = np.where(np.isin(np.arange(29), [3, 9]), -13.0, 0.0)
+        world.state = dataclasses.replace(world.state, joint_torque=torques)
+
+    switcher = SimpleNamespace(name="ai", releasing=False)
+    script = {30: lambda w: w.ask(Request.RELEASE), 100: load_the_legs, 160: stop}
+    World(script, switcher=switcher).loop.run()
+    assert not switcher.releasing
+
+
+@pytest.mark.parametrize("length", [0, 3, 12, 100])
+def test_a_battery_report_that_is_cut_short_is_no_report(length):
+    report = unitree_hg_msg_dds__BmsState_()
+    report.soc = 77
+    assert battery_charge(report.serialize()) == 77
+    assert battery_charge(report.serialize()[:length]) is None

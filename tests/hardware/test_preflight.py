@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from adp_core import g1
 from adp_core.control_settings import RealRobotSettings
 from adp_core.errors import AdpError
-from adp_core.state import Button, Remote
-from adp_hardware import bus, host, preflight, wire
+from adp_core.state import Button, MotorCommand, Remote
+from adp_hardware import bus, host, preflight
 from adp_sim.conditions import REALISTIC
 from adp_sim.faults import Faults
 from adp_sim.firmware import Firmware
@@ -19,23 +20,21 @@ SECONDS = 0.2
 KNEE = "left_knee_joint"
 
 
-def hear(remote=None, **faults):
-    firmware = Firmware(
-        SimRobot(REALISTIC, hanging=True), Faults(builtin_controller=True, **faults)
-    )
+def hear(remote=None, edit=bytes, build=5, **faults):
+    """A robot that hangs in its pose."""
+    firmware = Firmware(SimRobot(REALISTIC.but(variant=build), hanging=True), Faults(**faults))
+    standard = g1.STANDARD
+    firmware.command = MotorCommand(standard.pose, standard.stand_stiffness, standard.stand_damping)
     firmware.remote = remote or Remote()
     heard = preflight.Heard(battery=firmware.battery, builtin_controller="")
     while firmware.robot.time < SECONDS:
         for packet in firmware.step():
-            try:
-                heard.states.append(wire.decode_state(packet, firmware.robot.time))
-            except wire.CorruptPacket:
-                heard.corrupt += 1
+            heard.add(edit(packet), firmware.robot.time)
     return heard
 
 
 def not_ok(heard, **settings):
-    policy = SimpleNamespace(variants=(5,))
+    policy = SimpleNamespace(variants=(5, 4))
     checks = preflight.judge(heard, policy, RealRobotSettings(**settings), SECONDS)
     return {check.name: check for check in checks if check.status != "ok"}
 
@@ -44,20 +43,34 @@ def test_a_healthy_robot_passes():
     assert not_ok(hear()) == {}
 
 
+def test_a_robot_that_has_had_no_commands_passes():
+    found = not_ok(hear(host_timeout=True, motors_off=[KNEE]))
+    assert {name: check.status for name, check in found.items()} == {"motors enabled": "note"}
+
+
+def test_the_slots_that_a_build_lacks_may_read_anything():
+    joint = "waist_roll_joint"
+    junk = {"fault_bits": {joint: 0x80000000}, "position_error": {joint: 9}, "motors_off": [joint]}
+    assert not_ok(hear(build=4, casing_temperature={joint: 200}, **junk)) == {}
+
+
 @pytest.mark.parametrize(
     ("faults", "name", "words"),
     [
         ({"states_cut": True}, "state", "Check the cable"),
-        ({"loss": 0.7}, "state rate", "states a second"),
+        ({"state_rate": 200}, "state rate", "states a second"),
         ({"delay": 0.06}, "state gaps", "ms"),
         ({"corrupt_states": 0.1}, "CRC", "corrupt"),
         ({"frozen_tick": True}, "tick", "does not advance"),
         ({"variant": 15}, "variant", "adp train"),
-        ({"variant": 4}, "variant", "29-joint"),
+        ({"variant": 2}, "variant", "known variants are 4, 5"),
+        ({"variant": 6}, "variant", "bracket"),
+        ({"mode_pr": 1}, "mode_pr", "two motors"),
+        ({"edit": lambda packet: packet[:-4] + bytes(4)}, "CRC", "vendor's simulator"),
         ({"imu": "nan"}, "sensors", "quaternion"),
         ({"imu": "jump"}, "IMU", "Hang the robot"),
         ({"position_error": {KNEE: 3.0}}, "joint ranges", KNEE),
-        ({"fault_bits": {KNEE: 0x40040000}}, "motor faults", "0x40040000"),
+        ({"fault_bits": {KNEE: 0x40040000}}, "motor faults", "0x40040000 (corrupt communication)"),
         ({"casing_temperature": {KNEE: 80}}, "temperatures", "cool"),
         ({"battery": 12}, "battery", "Charge"),
         ({"battery": None}, "battery", "silent"),

@@ -126,9 +126,9 @@ def test_other_databases_folders_and_versions_are_refused(tmp_path, packets, mon
     with pytest.raises(AdpError, match="no rosbag2 recording"):
         read_log(tmp_path / "x.db3")
     with monkeypatch.context() as patch:
-        patch.setattr(messages, "VERSION", 2)
+        patch.setattr(messages, "VERSION", 3)
         write_log(tmp_path / "new.mcap", packets[:3])
-    with pytest.raises(AdpError, match="log format '2'"):
+    with pytest.raises(AdpError, match="log format '3'"):
         Log(tmp_path / "new.mcap")
     with pytest.raises(AdpError, match="several runs"):
         Log(tmp_path)

@@ -75,7 +75,7 @@ def test_the_mcap_library_reads_by_the_index_and_finds_the_policy(log, policy):
         times = [message.log_time for *_, message in reader.iter_messages("/adp/state")]
         assert (len(times), times[0]) == (600, summary.statistics.message_start_time)
         assert [item.data for item in reader.iter_attachments()] == [policy.data]
-        assert [item.metadata["version"] for item in reader.iter_metadata()] == ["1"]
+        assert [item.metadata["version"] for item in reader.iter_metadata()] == ["2"]
         topics = [channel.topic for channel in summary.channels.values()]
     assert not [topic for topic in topics if "lowcmd" in topic or "lowstate" in topic]
 
@@ -102,12 +102,22 @@ def test_a_step_comes_back_bit_for_bit(seed, trip, request_):
     arrays = [rng.normal(size=size) for size in (4, 3, 3, 29, 29, 29, 29, 29)]
     arrays[4][3] = np.nan
     faults, remote = rng.integers(2**32, size=29, dtype=np.uint32), Remote(seed % 2**16, three())
-    state = RobotState(rng.random(), seed, *arrays, faults, 11, maybe(remote), maybe(0.0))
+    state = RobotState(
+        rng.random(),
+        seed,
+        *arrays,
+        faults,
+        11,
+        maybe(remote),
+        maybe(0.0),
+        rng.random(29) < 0.5,
+        seed % 2,
+    )
     flags = (rng.random(3) < 0.5).tolist()
     inputs = Inputs(request_, maybe(three()), rng.random(), *flags[:2], trip, flags[2])
     command = maybe(MotorCommand(*rng.normal(size=(4, 29))))
     step = messages.LoggedStep(
-        seed, 1e6 + 0.1, state, inputs, command, list(Mode)[seed % 4], three(), 1e-4
+        seed, 1e6 + 0.1, state, inputs, command, list(Mode)[seed % 4], three(), 1e-4, seed % 3 == 0
     )
     back = messages.decode_step(messages.encode_step(step))
     np.testing.assert_equal(dataclasses.asdict(back), dataclasses.asdict(step))

@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
-from adp_core import g1, posture
+from adp_core import g1, legs
 from adp_core.constants import GRAVITY
 from adp_core.errors import AdpError
-from adp_core.state import MotorCommand
+from adp_core.state import Button, MotorCommand, Remote, Request, damp_command, ticks_between
+from adp_core.teleop import CHORDS
 from adp_hardware import wire
+from adp_sim.attendant import bearing
 from adp_sim.bridge import Bridge
+from adp_sim.builtin import DEBUG_CHORD, DIAGNOSTIC_CHORD
+from adp_sim.conditions import Conditions
 from adp_sim.faults import Faults, load_faults
 from adp_sim.firmware import Firmware
 from adp_sim.robot import SimRobot
@@ -56,25 +60,56 @@ def test_motors_hold_or_go_limp_when_commands_stop(motors):
     assert state.joint_torque.any() == (motors == "hold")
 
 
-def test_states_come_at_500_hz_through_the_wrap_and_faults_begin_on_time():
-    packets = run(hanging(tick_offset=2**32 - 7), 0.01)
-    assert [wire.decode_state(p, 0.0).tick for p in packets] == [
-        2**32 - 5,
-        2**32 - 3,
-        2**32 - 1,
-        1,
-        3,
-    ]
-    assert len(run(hanging(start=0.1, states_cut=True), 0.2)) == 50
+def test_states_come_as_a_real_g1s_do_through_the_wrap_and_faults_begin_on_time():
+    ticks = [wire.decode_state(p, 0.0).tick for p in run(hanging(tick_offset=2**32 - 7), 1.0)]
+    steps = ticks_between(np.array(ticks[:-1]), np.array(ticks[1:]))
+    assert (len(ticks), ticks[0], set(steps), np.sum(steps == 0)) == (1040, 2**32 - 5, {0, 1}, 40)
+    assert len(run(hanging(start=0.1, states_cut=True), 0.2)) == 104
 
 
-def test_the_builtin_controller_holds_the_robot_until_it_is_released():
+def press(firmware, buttons, then=0.1):
+    for held, seconds in ((buttons, 0.06), (0, then)):
+        firmware.remote = Remote(int(held))
+        run(firmware, seconds)
+    return bearing(firmware.robot.build, firmware.command)
+
+
+def test_the_builtin_controller_obeys_the_remote_until_it_is_released():
     firmware = Firmware(SimRobot(hanging=True), load_faults("fresh_robot"))
-    run(firmware, 0.1)
-    assert firmware.state.joint_torque.any()
-    firmware.release_builtin()
-    run(firmware, 0.01)
+    stand, walk, limp = (CHORDS[r] for r in (Request.STAND, Request.WALK, Request.RESET))
+    seen = [press(firmware, chord, 0.4) for chord in (walk, stand, walk, limp, stand)]
+    assert seen == ["soft", "stiff", "balancing", "soft", "stiff"]
+    firmware.builtin.release()
+    assert press(firmware, stand) == "soft"
     assert not firmware.state.joint_torque.any()
+
+
+def test_debug_mode_is_entered_only_when_soft_and_l2_a_then_moves_the_robot():
+    firmware = Firmware(SimRobot(hanging=True), load_faults("fresh_robot"))
+    press(firmware, CHORDS[Request.STAND])
+    press(firmware, DEBUG_CHORD)
+    assert firmware.builtin_running
+    press(firmware, CHORDS[Request.DAMP])
+    assert (press(firmware, DEBUG_CHORD), firmware.builtin_running) == ("soft", False)
+    assert press(firmware, DIAGNOSTIC_CHORD) == "stiff"
+    assert press(firmware, CHORDS[Request.DAMP]) == "soft"
+
+
+def test_l2_b_damps_with_the_cable_cut_and_b_alone_does_not():
+    firmware = hanging()
+    firmware.receive(GOOD)
+    firmware.inject(Faults(states_cut=True, commands_cut=True))
+    assert press(firmware, Button.B) == "stiff"
+    assert press(firmware, CHORDS[Request.DAMP]) == "soft"
+    assert firmware.command.damping.all()
+
+
+def test_a_command_for_a_motor_that_the_build_lacks_is_noticed():
+    firmware = Firmware(SimRobot(Conditions(variant=4), hanging=True))
+    for command, stray in ((damp_command(4), 0), (damp_command(5), 1)):
+        firmware.receive(wire.encode_command(command, 4))
+        firmware.step()
+        assert firmware.stray == stray
 
 
 @pytest.mark.parametrize("bend", [0.4, 0.669, 1.2])
@@ -94,7 +129,7 @@ def test_the_load_from_torques_agrees_with_mujocos_contact_forces(bend):
         for _ in range(10):
             robot.step(command, 100)
         shares.append(robot.foot_forces[:, 2].sum() / (g1.STANDARD.mass * GRAVITY))
-        assert posture.leg_load(robot.sense()) == pytest.approx(shares[-1], abs=0.1)
+        assert sum(legs.leg_loads(robot.build, robot.sense())) == pytest.approx(shares[-1], abs=0.1)
     assert shares[0] == 0 and shares[1] > 0.5
 
 

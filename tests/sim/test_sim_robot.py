@@ -198,7 +198,7 @@ def test_conditions_from_a_file_and_overrides(tmp_path):
         ("realstic", [], "nominal, realistic"),
         ("nominal", ["dealy=0.01"], "Did you mean 'delay'"),
         ("nominal", ["delay=20"], "delay"),
-        ("nominal", ["variant=4"], "none of 5"),
+        ("nominal", ["variant=2"], "none of 4, 5"),
         ("nominal", ["joint_strength.knee=0.5"], "left_knee_joint"),
     ):
         with pytest.raises(AdpError, match=message):

@@ -16,15 +16,18 @@ from typing import TYPE_CHECKING, Any
 from adp_core.errors import AdpError
 
 if TYPE_CHECKING:
-    from adp_control.drills.catalogue import Drill
-    from adp_control.drills.rig import Rig
+    from adp_drills.catalogue import Drill
+    from adp_drills.rig import Rig
 
 _DOMAIN = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="DRILL", help="default: all")
-    parser.add_argument("--policy", type=Path, help="default: the shipped policy")
+    parser.add_argument("--policy", type=Path, help="default: the shipped one for the variant")
+    parser.add_argument(
+        "--variant", type=int, help="the simulated G1's mode_machine (default: the policy's first)"
+    )
     parser.add_argument("--repeat", type=int, default=1, help="times to play each drill")
     parser.add_argument(
         "--domain", type=int, default=_DOMAIN, help="the SDK's DDS domain (default: %(default)s)"
@@ -57,9 +60,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from adp_control.drills.catalogue import DRILLS
-    from adp_control.drills.rig import open_rig
+    from adp_core.g1 import build_of
     from adp_core.policy import Policy
+    from adp_drills.catalogue import DRILLS
+    from adp_drills.rig import open_rig
     from adp_experiments.results import identify, to_json
 
     if unknown := [name for name in args.names if name not in DRILLS]:
@@ -72,21 +76,23 @@ def run(args: argparse.Namespace) -> int:
         raise AdpError("none of these drills has a guard to take out")
     if args.list:
         guards = {drill.name: drill.guard for drill in drills}
-        lines = (f"{name:<24}{guard or ''}" for name, guard in guards.items())
+        lines = (f"{name:<28}{guard or ''}" for name, guard in guards.items())
         print(json.dumps(guards) if args.json else "\n".join(lines))
         return 0
 
-    policy = Policy.load(args.policy)
+    policy = Policy.load(args.policy, args.variant)
+    variant = build_of(args.variant or policy.variants[0]).variant
     # Its monitor thread has no priority, and could be put off while it holds Python's lock.
     tqdm.monitor_interval = 0
     # The SDK prints when a drill kills the node in the middle of a call.
     with (
         contextlib.redirect_stdout(sys.stderr),
-        open_rig(policy, args.domain, args.patience) as rig,
+        open_rig(policy, variant, args.domain, args.patience) as rig,
     ):
         report = _measure(rig, args) if args.latency or args.soak else _drill(rig, drills, args)
     report |= {
         "policy": identify(policy),
+        "variant": variant,
         "patience": args.patience,
         "realtime_priority": rig.realtime_priority,
     }
@@ -100,8 +106,8 @@ def run(args: argparse.Namespace) -> int:
 def _measure(rig: "Rig", args: argparse.Namespace) -> dict[str, Any]:
     from tqdm import tqdm
 
-    from adp_control.drills.latency import measure_latency
-    from adp_control.drills.soak import soak
+    from adp_drills.latency import measure_latency
+    from adp_drills.soak import soak
 
     with tqdm(
         total=2 * args.latency if args.latency else 60 * args.soak, unit="s", disable=None
@@ -114,7 +120,7 @@ def _measure(rig: "Rig", args: argparse.Namespace) -> dict[str, Any]:
 def _drill(rig: "Rig", drills: list["Drill"], args: argparse.Namespace) -> dict[str, Any]:
     from tqdm import tqdm
 
-    from adp_control.drills.runner import NOT_BEGUN, run_drill
+    from adp_drills.runner import NOT_BEGUN, run_drill
 
     queue = [drill for drill in drills for _ in range(args.repeat)]
     results = [
@@ -132,12 +138,12 @@ def _print(report: dict[str, Any]) -> None:
     import yaml
 
     if "drills" in report:
-        print(f"{'drill':<24}{'guard':<16}{'expected':<10}{'seen':<10}{'ms':>8}{'limit':>8}")
+        print(f"{'drill':<28}{'guard':<16}{'expected':<14}{'seen':<10}{'ms':>8}{'limit':>8}")
         for drill in report["drills"]:
             timed = drill["time_ms"] is not None
             times = f"{drill['time_ms']:>8.1f}{drill['deadline_ms']:>8.0f}" if timed else " " * 16
             print(
-                f"{drill['name']:<24}{drill['guard'] or '':<16}{drill['expected']:<10}"
+                f"{drill['name']:<28}{drill['guard'] or '':<16}{drill['expected']:<14}"
                 f"{drill['reaction']:<10}{times}  {'ok' if drill['passed'] else 'failed: '}"
                 f"{drill['problem'] or ''}"
             )

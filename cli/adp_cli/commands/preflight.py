@@ -1,4 +1,4 @@
-"""Check a robot before it is taken over. Listens only, and sends no motor command."""
+"""Check a robot and a policy before the takeover. Listens only, and sends no motor command."""
 
 import argparse
 import dataclasses
@@ -11,12 +11,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--interface", required=True, help="the one with the robot's cable, or lo for the bridge"
     )
     parser.add_argument("--domain", type=int, help="the SDK's DDS domain (default: the robot's, 0)")
-    parser.add_argument("--policy", type=Path, help="default: the shipped policy")
+    parser.add_argument(
+        "--policy", type=Path, help="default: the shipped one for the robot's variant"
+    )
     parser.add_argument("--config", type=Path, help="the file that config:= will get")
     parser.add_argument("--json", action="store_true", help="print JSON with passed and checks")
 
 
 def run(args: argparse.Namespace) -> int:
+    from adp_control.clearance import clear
     from adp_core.control_settings import load_control_settings
     from adp_core.policy import Policy
     from adp_hardware import host, preflight
@@ -24,11 +27,11 @@ def run(args: argparse.Namespace) -> int:
     from adp_hardware.switcher import Switcher
 
     domain = host.ROBOT_DOMAIN if args.domain is None else args.domain
-    policy, settings = Policy.load(args.policy), load_control_settings(args.config, real=True)
+    policy = Policy.load(args.policy) if args.policy else None
+    settings = load_control_settings(args.config, real=True)
     checks = preflight.check_host(args.interface)
     if preflight.passed(checks):
-        heard = preflight.listen(Bus(args.interface, domain), Switcher())
-        checks += preflight.judge(heard, policy, settings)
+        checks += clear(Bus(args.interface, domain), Switcher(), policy, settings).checks
     passed = preflight.passed(checks)
     if args.json:
         print(json.dumps({"passed": passed, "checks": list(map(dataclasses.asdict, checks))}))

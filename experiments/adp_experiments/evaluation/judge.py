@@ -55,7 +55,7 @@ class Judge:
             self._track.add(time, robot)
             if (tension := robot.gantry.tension) > _HELPING_TENSION:
                 self._helped.append(time)
-            on_slack_rope = mode is Mode.WALK and robot.gantry.state == "slacken"
+            on_slack_rope = mode in (Mode.WALK, Mode.STAND) and robot.gantry.state == "slacken"
             if not self._fall and on_slack_rope and tension > _CATCHING_TENSION:
                 self._fall = f"into the ropes at {time:.2f} s"
         if not self._fall and (fall := robot.fall()):

@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from adp_core import g1
-from adp_core.controller import Controller
+from adp_core.controller import REVISION, Controller
 from adp_core.errors import AdpError
 from adp_core.files import replacing
+from adp_core.level import trimmed
 from adp_core.modes import Walk
 from adp_core.policy import Policy
+from adp_core.slots import NUM_SLOTS, SLOT_NAMES
 from adp_core.state import Mode, MotorCommand
 from adp_recording.log import Log
 from adp_recording.messages import LoggedStep
@@ -119,8 +121,14 @@ def replay(path: Path | str, tolerance: float = TOLERANCE, *, progress: bool = F
         if modes[-1:] != [controller.mode.value]:
             modes.append(controller.mode.value)
         trips += [event.name for event in controller.events if event.kind == "trip"]
-    passed = first is None and not steps.gap
-    return Replay(passed, steps.count, steps.time, worst, first, modes, trips, steps.problems)
+    passed, problems = first is None and not steps.gap, steps.problems
+    if first and log.controller_revision != str(REVISION):
+        problems.append(
+            f"the controller has changed since this log was recorded (revision "
+            f"{log.controller_revision:.9}, and now {REVISION}), so its commands are expected to "
+            "differ. For an exact replay, use the release that recorded it"
+        )
+    return Replay(passed, steps.count, steps.time, worst, first, modes, trips, problems)
 
 
 def compare_policy(
@@ -131,28 +139,32 @@ def compare_policy(
     targets: Path | None = None,
     progress: bool = False,
 ) -> Comparison:
-    """What `policy` would have commanded in each step in walk, given the recorded states.
+    """What `policy` would have commanded in each step of balancing, given the recorded states.
 
     The robot did not follow those commands, so guards take no part. `targets` gets them as CSV.
     """
-    steps = _Steps(Log(path), progress)
+    log = Log(path)
+    steps, trim, build = _Steps(log, progress), log.settings().imu_trim, g1.STANDARD
     walk, previous, first = None, None, None
-    worst, count, squares = 0.0, 0, np.zeros((2, g1.NUM_JOINTS))
+    worst, count, squares = 0.0, 0, np.zeros((2, NUM_SLOTS))
     with ExitStack() as stack:
         file = stack.enter_context(replacing(targets)) if targets else None
         table = csv.writer(codecs.getwriter("utf-8")(file)) if file else None
         if table:
-            names = [f"{kind}_{name}" for kind in ("recorded", "other") for name in g1.JOINT_NAMES]
+            names = [f"{kind}_{name}" for kind in ("recorded", "other") for name in SLOT_NAMES]
             table.writerow(["step", "time", *names])
         for step in steps:
             recorded, state = step.command, step.state
-            if step.mode is not Mode.WALK or recorded is None:
+            if not step.balancing or recorded is None:
                 walk, previous = None, recorded
                 continue
             if state.variant not in policy.variants:
                 raise AdpError(f"the policy is not made for the log's G1 variant {state.variant}")
-            walk = walk or Walk(g1.build_of(state.variant), policy, previous)
-            command = walk.step(state, tuple(np.clip(step.velocity, *policy.command_ranges.T)))
+            build = g1.build_of(state.variant)
+            walk = walk or Walk(build, policy, previous)
+            command = walk.step(
+                trimmed(state, trim), tuple(np.clip(step.velocity, *policy.command_ranges.T))
+            )
             error, what = _compare(recorded, command, tolerance)
             worst, count = max(worst, error), count + 1
             if what and first is None:
@@ -166,7 +178,7 @@ def compare_policy(
                 values = np.round([steps.time, *recorded.joint_target, *command.joint_target], 6)
                 table.writerow([step.index, *values.tolist()])
     spread = np.nan_to_num(np.sqrt(squares / max(count, 1)), nan=_UNEQUAL).T.tolist()
-    joints = [JointDifference(name, *row) for name, row in zip(g1.JOINT_NAMES, spread, strict=True)]
+    joints = [JointDifference(SLOT_NAMES[slot], *spread[slot]) for slot in build.slots]
     return Comparison(steps.count, count, steps.time, worst, first, joints, steps.problems)
 
 
@@ -182,6 +194,6 @@ def _compare(
         errors = np.abs(new - old)
         if not (worst := float(errors.max())) <= tolerance:
             worst, joint = worst if worst < _UNEQUAL else _UNEQUAL, errors.argmax()
-            name = f"the {field.removeprefix('joint_')} of {g1.JOINT_NAMES[joint]}"
+            name = f"the {field.removeprefix('joint_')} of {SLOT_NAMES[joint]}"
             what = f"{name} is {new[joint]:.6f}, and was {old[joint]:.6f}"
     return worst, what

@@ -11,7 +11,7 @@ setup(
     name=name,
     version=manifest.findtext("version"),
     description=manifest.findtext("description"),
-    packages=[name, f"{name}.drills"],
+    packages=[name],
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{name}"]),
         (f"share/{name}", ["package.xml"]),

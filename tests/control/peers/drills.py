@@ -4,13 +4,13 @@ import dataclasses
 import json
 import sys
 
-from adp_control.drills.catalogue import DRILLS
-from adp_control.drills.rig import open_rig
-from adp_control.drills.runner import run_drill
 from adp_core.policy import Policy
+from adp_drills.catalogue import DRILLS
+from adp_drills.rig import open_rig
+from adp_drills.runner import run_drill
 
 policy, domain, *names = sys.argv[1:]
-with open_rig(Policy.load(policy), int(domain), patience=10) as rig:
+with open_rig(Policy.load(policy), 5, int(domain), patience=10) as rig:
     for name in names:
         drill = DRILLS[name.removeprefix("unguarded_")]
         if drill.stage == "walk":

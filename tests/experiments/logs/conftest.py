@@ -76,7 +76,7 @@ def edited(tmp_path):
     def copy(path, change=lambda topic, seconds, data: data, marks=(), name="edited.mcap"):
         log, writer = Log(path), McapWriter(tmp_path / name)
         writer.start(messages.SCHEMAS)
-        about = {"version": "1", "settings": log.settings().model_dump_json()}
+        about = {"version": str(messages.VERSION), "settings": log.settings().model_dump_json()}
         writer.add_metadata(messages.METADATA, about)
         writer.add_attachment(messages.POLICY_ATTACHMENT, 0, log.policy().data)
         received = list(log.messages())

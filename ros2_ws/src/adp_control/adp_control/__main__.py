@@ -13,12 +13,14 @@ FAST_DDS = "rmw_fastrtps_cpp"
 
 
 def run(executable: str) -> int:
-    """Run the `main` of one of this package's modules, and turn a refusal into a message."""
+    """Run the `main` of one of this package's modules, or of one that is named in full."""
+
+    module = executable if "." in executable else f"{__package__}.{executable}"
 
     def main() -> int:
         _refuse_two_ros()
         _avoid_cyclone()
-        return importlib.import_module(f"{__package__}.{executable}").main()
+        return importlib.import_module(module).main()
 
     end_with_parent()
     try:

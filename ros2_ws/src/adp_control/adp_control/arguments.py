@@ -29,11 +29,13 @@ class Arguments(Settings):
     domain: int = Field(default=SIM_DOMAIN, ge=0, le=MAX_DOMAIN)
     """The SDK's DDS domain, not ROS's: by default 0 for robot:=real and 1 for a simulation."""
     policy: str = ""
-    """Policy file. The default is the one that ships with ADP."""
+    """Policy file. The default is the shipped one for the robot's variant."""
     config: str = ""
     """YAML file with the controller's settings, read over the defaults of this kind of robot."""
     scenario: str = ""
     """Scenario to play on the simulated G1: a YAML file, or the name of a shipped one."""
+    variant: int = Field(default=0, ge=0, le=255)
+    """The simulated G1's mode_machine. With 0 it is the scenario's, or else the policy's first."""
     log_dir: str = "logs"
     """Folder for the logs. Every run is recorded."""
     viewer: bool = False
@@ -57,7 +59,7 @@ class Arguments(Settings):
         if self.robot == "real":
             if not self.interface:
                 raise ValueError("robot:=real needs interface:=, the one with the robot's cable")
-            for name in ("scenario", "viewer", "faults", "node"):
+            for name in ("scenario", "variant", "viewer", "faults", "node"):
                 if getattr(self, name) != Arguments.model_fields[name].default:
                     raise ValueError(f"{name}:= is for a simulation, and refused with robot:=real")
         elif self.interface not in ("", LOOPBACK):

@@ -1,7 +1,10 @@
-"""The bridge's ROS side: ground truth out, pushes and a remote in, and the way to its own node."""
+"""The bridge's ROS side: ground truth out; pushes, gantry and remote in; the way to its node."""
 
+import functools
 import math
 import queue
+import typing
+from collections.abc import Callable
 
 import pydantic
 from geometry_msgs.msg import Twist, Vector3
@@ -9,12 +12,14 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.task import Future
 from sensor_msgs.msg import Joy
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from adp_control.console import Console
-from adp_core import frames, g1
+from adp_core import frames
 from adp_core.state import Button, Remote, Request, Velocity
 from adp_sim.firmware import Firmware
+from adp_sim.gantry import GantryAction
 from adp_sim.push import MAX_DV, Push
 
 WORLD_FRAME = "odom"
@@ -26,11 +31,12 @@ class BridgeInterface:
 
     def __init__(self, node: Node, firmware: Firmware, console: Console, prefix: str) -> None:
         self._node, self._firmware, self._console = node, firmware, console
-        self._pushes: queue.SimpleQueue[Push] = queue.SimpleQueue()
+        self._actions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._odometry = node.create_publisher(Odometry, "odom", _DEPTH)
-        self._message = Odometry(child_frame_id=g1.BASE_LINK)
+        self._message = Odometry(child_frame_id=firmware.robot.build.base_link)
         self._message.header.frame_id = WORLD_FRAME
         node.create_subscription(Vector3, "~/push", self._on_push, _DEPTH)
+        node.create_subscription(String, "~/gantry", self._on_gantry, _DEPTH)
         node.create_subscription(Joy, "~/remote", self._on_remote, _DEPTH)
         self._cmd_vel = node.create_publisher(Twist, f"{prefix}/cmd_vel", 1)
         self._clients = {r: node.create_client(Trigger, f"{prefix}/{r.value}") for r in Request}
@@ -48,10 +54,10 @@ class BridgeInterface:
         self._cmd_vel.publish(twist)
 
     def exchange(self) -> None:
-        """On the simulation's thread: apply the pushes that have come, and publish `odom`."""
+        """On the simulation's thread: do what has been asked for, and publish `odom`."""
         robot, message = self._firmware.robot, self._message
-        while not self._pushes.empty():
-            robot.push(self._pushes.get())
+        while not self._actions.empty():
+            self._actions.get()()
         message.header.stamp = self._node.get_clock().now().to_msg()
         place, turn = message.pose.pose.position, message.pose.pose.orientation
         linear, angular = message.twist.twist.linear, message.twist.twist.angular
@@ -72,7 +78,13 @@ class BridgeInterface:
         if push is None or dv.z:
             self._console.say(f"push refused: give x and y, of {MAX_DV:g} m/s at most, and no z")
         else:
-            self._pushes.put(push)
+            self._actions.put(functools.partial(self._firmware.robot.push, push))
+
+    def _on_gantry(self, action: String) -> None:
+        if action.data in (known := typing.get_args(GantryAction)):
+            self._actions.put(functools.partial(self._firmware.robot.gantry.do, action.data))
+        else:
+            self._console.say(f"gantry refused: give one of {', '.join(known)}")
 
     def _on_remote(self, joy: Joy) -> None:
         buttons = sum(button for button, down in zip(Button, joy.buttons, strict=False) if down)

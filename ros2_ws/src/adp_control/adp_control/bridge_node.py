@@ -19,7 +19,7 @@ from adp_hardware.progress import Progress
 from adp_recording.recorder import Recorder, new_log_path
 from adp_sim import bridge
 from adp_sim.attendant import Attendant
-from adp_sim.conditions import NOMINAL
+from adp_sim.conditions import NOMINAL, load_conditions
 from adp_sim.faults import HEALTHY, load_faults
 from adp_sim.firmware import Firmware
 from adp_sim.robot import SimRobot
@@ -39,19 +39,21 @@ def main() -> int:
         node = ros.open_node(NAME)
         stack.callback(ros.close_node, node)
         arguments = ros.declare_arguments(node)
-        policy = Policy.load(arguments.policy or None)
         scenario = load_scenario(arguments.scenario) if arguments.scenario else None
         faults = load_faults(arguments.faults) if arguments.faults else HEALTHY
-        conditions = scenario.conditions if scenario else NOMINAL.but(variant=policy.variants[0])
+        variant = arguments.variant or (scenario.conditions.variant if scenario else None)
+        policy = Policy.load(arguments.policy or None, variant)
+        chosen = [f"variant={variant or policy.variants[0]}"]
+        conditions = load_conditions(scenario.conditions if scenario else NOMINAL, chosen)
         seed = scenario.seed if scenario else 0
         robot = SimRobot(conditions, seed=seed, pose=policy.default_pose, hanging=True)
-        link = bridge.Bridge(Firmware(robot, faults, seed), arguments.domain)
+        link = bridge.Bridge(Firmware(robot, faults, seed), arguments.domain, arguments.lockstep)
         console = stack.enter_context(contextlib.closing(Console(NAME)))
         face = BridgeInterface(node, link.firmware, console, arguments.sim_prefix)
         log = new_log_path(Path(arguments.log_dir).expanduser(), "-truth")
         run = _Run(arguments, link, face, TruthLog(stack.enter_context(Recorder(log)), robot))
         ros.on_stop_signal(run.stop)
-        stack.enter_context(ros.spinning(node, run.stop))
+        stack.enter_context(ros.spinning(node, console.failed))
         if not arguments.lockstep:
             link.serve_switcher()
             host.go_real_time(host.BRIDGE_PRIORITY)

@@ -5,6 +5,7 @@ import os
 import queue
 import shutil
 import threading
+import traceback
 
 _STDOUT = 1
 _CLEAR_LINE = "\x1b[K"
@@ -16,6 +17,7 @@ class Console:
         self.live = os.isatty(_STDOUT)
         """Whether a status can be redrawn in place."""
         self._name, self._status = name, ""
+        self._failures: set[str] = set()
         self._texts: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write, name="console", daemon=True)
         self._thread.start()
@@ -24,6 +26,13 @@ class Console:
         """Print lines, or drop them if too many are waiting."""
         clear = _CLEAR_LINE * self.live
         self._put("".join(f"{clear}[{self._name}] {line}\n" for line in text.splitlines()))
+
+    def failed(self, error: Exception) -> None:
+        """Tell of an error in telemetry, once for each place that it comes from."""
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        if (place := f"{frame.filename}:{frame.lineno}") not in self._failures:
+            self._failures.add(place)
+            self.say(f"WARNING telemetry: {error!r} at {place}. Control goes on")
 
     def show(self, status: str) -> None:
         """Replace the status line under the text. The terminal must be `live`."""

@@ -8,6 +8,7 @@ from rclpy.node import Node
 
 from adp_control import ros
 from adp_control.arguments import Arguments
+from adp_control.clearance import Clearance, clear
 from adp_control.console import Console
 from adp_control.interface import Interface
 from adp_core import teleop
@@ -20,7 +21,7 @@ from adp_hardware import host, loop, preflight
 from adp_hardware.bus import Bus
 from adp_hardware.guardian import Guardian
 from adp_hardware.link import Link
-from adp_hardware.progress import PROGRESS_TOPIC
+from adp_hardware.sim_link import LockstepLink, SimLink
 from adp_hardware.switcher import Switcher, SwitcherWatch
 from adp_recording.recorder import Recorder, new_log_path
 
@@ -52,7 +53,7 @@ def _configure(on_network: bool = False) -> tuple[Node, Arguments, ControlSettin
 
 def main() -> int:
     node, arguments, settings = _configure()
-    policy = Policy.load(arguments.policy or None)
+    policy = Policy.load(arguments.policy) if arguments.policy else None
     interface, lockstep = arguments.interface or host.LOOPBACK, arguments.lockstep
     with contextlib.ExitStack() as stack:
         stack.callback(ros.close_node, node)
@@ -76,46 +77,46 @@ def main() -> int:
 
         builtin = None
         if switcher is not None and arguments.robot == "real":
-            builtin = _preflight(bus, switcher, policy, settings, console)
+            cleared = _clear(bus, switcher, policy, settings, console)
+            policy, builtin = cleared.policy, cleared.heard.builtin_controller
+            # The policy has been tried on this build alone.
+            settings = settings.model_copy(update={"only_variant": cleared.heard.variant})
+        policy = policy or Policy.load(variant=preflight.first_variant(bus))
 
         controller = Controller(policy, settings)
         log = new_log_path(Path(arguments.log_dir).expanduser())
         recorder = stack.enter_context(Recorder(log, controller))
         console.say(f"recording to {log}")
-        link = Link(bus, lockstep, recorder.packet)
+        kind = Link if arguments.robot == "real" else LockstepLink if lockstep else SimLink
+        link = kind(bus, recorder.packet)
         face = Interface(node, console, recorder, link)
-        control = loop.ControlLoop(
-            controller,
-            link,
-            guardian,
-            face.observe,
-            progress=bus.writer(PROGRESS_TOPIC) if arguments.robot == "sim" else None,
-            switcher=SwitcherWatch(switcher, builtin, face.tell) if switcher else None,
-        )
+        observers = [face.observe, face.record]
+        watch = SwitcherWatch(switcher, builtin, face.tell) if switcher else None
+        control = loop.ControlLoop(controller, link, guardian, observers, console.failed, watch)
         face.accept(control, "~", "cmd_vel")
-        if arguments.robot == "sim":
+        if isinstance(link, SimLink):
+            link.loop = control
+            observers.insert(0, link.stepped)
             face.accept(control, arguments.sim_prefix, f"{arguments.sim_prefix}/cmd_vel")
         ros.on_stop_signal(control.stop)
-        stack.enter_context(ros.spinning(node, control.stop))
+        stack.enter_context(ros.spinning(node, console.failed))
         if not lockstep and not host.go_real_time(host.NODE_PRIORITY):
             console.say(_NO_PRIORITY)
         chords = ", ".join(f"{r.value} {teleop.chord_name(r)}" for r in Request)
+        if builtin:
+            chords = f"release {teleop.chord_name(Request.RELEASE)} first. Only then: {chords}"
         console.say(f"ready, and waiting for the operator. Remote: {chords}")
         control.run()
     return 0
 
 
-def _preflight(
-    bus: Bus,
-    switcher: Switcher,
-    policy: Policy,
-    settings: ControlSettings,
-    console: Console,
-) -> str | None:
-    """Refuse a real robot that fails its checks. Returns what the switcher said."""
-    heard = preflight.listen(bus, switcher)
-    checks = preflight.check_host(bus.interface) + preflight.judge(heard, policy, settings)
+def _clear(
+    bus: Bus, switcher: Switcher, policy: Policy | None, settings: ControlSettings, console: Console
+) -> Clearance:
+    """Refuse a real robot, or a policy for it, that fails its checks."""
+    cleared = clear(bus, switcher, policy, settings)
+    checks = preflight.check_host(bus.interface) + cleared.checks
     console.say("\n".join(map(str, checks)))
     if not preflight.passed(checks):
         raise AdpError("preflight failed, and nothing was sent to the robot")
-    return heard.builtin_controller
+    return cleared

@@ -19,13 +19,11 @@ from std_srvs.srv import Trigger
 
 from adp_control.console import Console
 from adp_control.status import Status, describe
-from adp_core.slots import SLOT_NAMES
 from adp_core.state import Event, Request
 from adp_hardware.link import Link
 from adp_hardware.loop import ControlLoop, Step
 from adp_recording.recorder import Recorder
 
-IMU_FRAME = "imu_in_pelvis"
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 """For a subscriber: it fits any publisher, and never works through old messages."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -48,9 +46,8 @@ class Interface:
         self._imu = node.create_publisher(Imu, "imu", _DEPTH)
         self._diagnostics = node.create_publisher(DiagnosticArray, "diagnostics", _DEPTH)
         self._mode = node.create_publisher(String, "~/mode", LATCHED)
-        self._joint_message = JointState(name=list(SLOT_NAMES))
+        self._joint_message = JointState()
         self._imu_message = Imu()
-        self._imu_message.header.frame_id = IMU_FRAME
         self._shown_at = self._published = -math.inf
         node.create_subscription(String, "~/mark", self._mark, _DEPTH)
         node.create_timer(_DIAGNOSTICS_PERIOD, self._report)
@@ -74,12 +71,15 @@ class Interface:
         """For the control thread: hands a step over, and never waits."""
         for event in step.events:
             self._console.say(describe(event))
+        self._steps.append(step)
+        self._wake.trigger()
+
+    def record(self, step: Step) -> None:
+        """For the control thread too."""
         if label := self._recorder.step(
             step.state, step.inputs, step.now, step.command, step.latency
         ):
             self._console.say(f"marked: {label}")
-        self._steps.append(step)
-        self._wake.trigger()
 
     def tell(self, event: Event) -> None:
         """For any thread: pass on an event that is not the controller's."""
@@ -106,6 +106,10 @@ class Interface:
         return serve
 
     def _catch_up(self) -> None:
+        while self._replies:
+            answer, event = self._replies.popleft()
+            answer.set_result(event)
+            self._wake.trigger()  # The waiting service goes on in the next turn.
         step = None
         while self._steps:
             first, step = self._status.step is None, self._steps.popleft()
@@ -114,10 +118,6 @@ class Interface:
                 self._report()
         if step is not None:
             self._publish_state(step)
-        while self._replies:
-            answer, event = self._replies.popleft()
-            answer.set_result(event)
-            self._wake.trigger()  # The waiting service goes on in the next turn.
         self._show()
 
     def _show(self) -> None:
@@ -133,9 +133,11 @@ class Interface:
         self._published = state.time
         age = Duration(seconds=step.now - state.time + step.latency)
         joints.header.stamp = imu.header.stamp = (self._node.get_clock().now() - age).to_msg()
-        joints.position = array("d", state.joint_pos)
-        joints.velocity = array("d", state.joint_vel)
-        joints.effort = array("d", state.joint_torque)
+        build, slots = step.build, step.build.slots
+        joints.name, imu.header.frame_id = build.joint_names, build.imu_link
+        joints.position = array("d", state.joint_pos[slots])
+        joints.velocity = array("d", state.joint_vel[slots])
+        joints.effort = array("d", state.joint_torque[slots])
         self._joints.publish(joints)
         turn, rate, force = imu.orientation, imu.angular_velocity, imu.linear_acceleration
         turn.w, turn.x, turn.y, turn.z = state.quaternion.tolist()
@@ -155,8 +157,9 @@ class Interface:
             level = DiagnosticStatus.STALE
         elif step.alarm is not None:
             level = DiagnosticStatus.ERROR if step.alarm.kind == "trip" else DiagnosticStatus.WARN
-            message = describe(step.alarm)
-        elif warning := step.obstacle or problem:
+            others = [text for text in step.obstacles if text not in step.alarm.message]
+            message = "; ".join([describe(step.alarm), *others])
+        elif warning := "; ".join(step.obstacles) or problem:
             level, message = DiagnosticStatus.WARN, warning
         if step is not None:
             self._mode.publish(String(data=step.mode.value))

@@ -21,6 +21,8 @@ from adp_core.settings import Settings
 
 _UNSET = -1
 """The default of the parameter `domain`, which stands for that of the kind of robot."""
+_REST_AFTER_ERROR = 0.005
+"""Seconds, so that an error that keeps coming cannot keep a core busy."""
 
 
 def on_stop_signal(stop: Callable[[], None]) -> None:
@@ -108,18 +110,18 @@ def _declare(node: Node, name: str, default: Any, field: Any, lowest: int | None
 
 
 @contextlib.contextmanager
-def spinning(node: Node, on_failure: Callable[[], None]) -> Iterator[None]:
-    """Run the node's callbacks on a thread. If one throws, so does the end of the block."""
-    executor, done, errors = SingleThreadedExecutor(), threading.Event(), []
+def spinning(node: Node, on_error: Callable[[Exception], None]) -> Iterator[None]:
+    """Run the node's callbacks on a thread. One that throws does not stop the others."""
+    executor, done = SingleThreadedExecutor(), threading.Event()
     executor.add_node(node)
 
     def spin() -> None:
-        try:
-            while not done.is_set():
+        while not done.is_set():
+            try:
                 executor.spin_once(timeout_sec=1.0)
-        except Exception as error:
-            errors.append(error)
-            on_failure()
+            except Exception as error:
+                on_error(error)
+                done.wait(_REST_AFTER_ERROR)
 
     thread = threading.Thread(target=spin, name="ros", daemon=True)
     thread.start()
@@ -129,5 +131,3 @@ def spinning(node: Node, on_failure: Callable[[], None]) -> Iterator[None]:
         done.set()
         executor.wake()
         thread.join()
-    if errors:
-        raise errors[0]

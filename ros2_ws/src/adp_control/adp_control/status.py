@@ -39,7 +39,8 @@ class Status:
     def values(self) -> dict[str, str]:
         if (step := self.step) is None:
             return {"mode": "waiting for the robot"}
-        state, hottest = step.state, step.state.winding_temperature.argmax()
+        state, slots = step.state, step.build.slots
+        hottest = slots[state.winding_temperature[slots].argmax()]
         return {
             "mode": step.mode.value,
             "command": "{:+.2f} {:+.2f} {:+.2f}".format(*step.velocity),

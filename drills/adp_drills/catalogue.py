@@ -8,12 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from adp_control import launcher
-from adp_control.drills.rig import FORWARD, Activity, Rig
 from adp_core import teleop
 from adp_core.control_settings import GuardName
 from adp_core.guards import REMOTE_TIMEOUT
+from adp_core.policy_format import parse_model
+from adp_core.slots import NUM_SLOTS
 from adp_core.state import TICK_WRAP, Button, Request
+from adp_drills.rig import FORWARD, NODE, Activity, Rig
+from adp_export.writer import write_policy
+from adp_sim.builtin import DEBUG_CHORD
 from adp_sim.faults import HEALTHY, Faults, load_faults
 from adp_sim.gantry import GantryAction
 from adp_sim.push import Push
@@ -39,8 +45,11 @@ class Drill:
     """The time to the reaction counts from its end."""
     deadline: float
     """Seconds. For `keep`, how long the robot is watched."""
-    expect: Literal["damp", "halt", "keep", "stand"] = "damp"
-    """`halt` is to stop and keep the balance. `keep` is to go on as at `stage`."""
+    expect: Literal["damp", "damp unheard", "halt", "keep", "stand"] = "damp"
+    """`halt` is to stop and keep the balance. `keep` is to go on as at `stage`.
+
+    `damp unheard` is to send damping into a cut cable, and to damp once that is mended.
+    """
     stage: Activity = "walk"
     mend: Action | None = None
     """Undoes the fault, after which a damped robot must stay damped."""
@@ -49,14 +58,15 @@ class Drill:
     faults: Faults = HEALTHY
     """Those that the robot has from the start."""
     limits: dict[str, float] = field(default_factory=dict)
-    rival: GuardName | None = None
-    """A guard that may answer first, depending on how the robot moves. It is taken out too."""
+    rivals: tuple[GuardName, ...] = ()
+    """Other guards that see the same fault, and may answer first. They are taken out too."""
+    program: str = NODE
     fresh_node: bool = False
     """Whether it leaves the node unfit for another drill."""
 
     @property
     def guards(self) -> tuple[GuardName, ...]:
-        return tuple(guard for guard in (self.guard, self.rival) if guard)
+        return (self.guard, *self.rivals) if self.guard else ()
 
 
 def _fault(**faults: Any) -> Action:
@@ -91,6 +101,12 @@ def _push(dv: float, direction: float) -> Action:
     return lambda rig: rig.firmware.robot.push(Push(direction=direction, dv=dv))
 
 
+def _shove(impulse: float, direction: float) -> Action:
+    """N s, as a force on the torso for as long as a person's shove lasts."""
+    push = Push(direction=direction, force=impulse / 0.2, duration=0.2)
+    return lambda rig: rig.firmware.robot.push(push)
+
+
 def _wrap_tick(rig: Rig) -> None:
     """Brings the wrap half a second near, in jumps small enough to count as advances."""
     firmware = rig.firmware
@@ -106,6 +122,42 @@ def _lose_remote(rig: Rig) -> None:
     rig.run(REMOTE_TIMEOUT + 0.3)
     rig.inject(remote_lost=False)
     rig.run(1.0)
+
+
+def _let_remote_flicker(rig: Rig) -> None:
+    for _ in range(2):
+        rig.inject(remote_lost=True)
+        rig.run(2.5)
+        rig.inject(remote_lost=False)
+        rig.run(0.025)
+    rig.run(1.0)
+
+
+def _let_walk_off(rig: Rig) -> None:
+    """The robot walks off by itself. Afterwards the stick must not drive it."""
+    rig.hold()
+    rig.run(10.0, lambda: rig.said("walks off"))
+    rig.inject(imu="healthy")
+    rig.hold(sticks=FORWARD)
+    rig.run(1.0)
+
+
+def _start_with_limp_policy(rig: Rig) -> None:
+    policy, path = rig.policy, rig.folder / "limp.onnx"
+    rig.end()
+    write_policy(
+        parse_model(policy.data),
+        path,
+        variants=policy.variants,
+        command_ranges=policy.command_ranges,
+        provenance={},
+        stiffness=np.ones(NUM_SLOTS),
+        damping=np.zeros(NUM_SLOTS),
+        default_pose=policy.default_pose,
+    )
+    node = rig.start_node(policy=path)
+    rig.run(60, lambda: node.closed or "ready" in node.output)
+    rig.press(Request.STAND)
 
 
 def _kill_guardian(rig: Rig) -> None:
@@ -124,7 +176,7 @@ def _fill_disk(rig: Rig) -> None:
 
 
 def _stall_subscriber(rig: Rig) -> None:
-    listener = rig.start(functools.partial(launcher.start, "drills.listener", []))
+    listener = rig.start(functools.partial(launcher.start, "adp_drills.listener", []))
     rig.await_start(listener)
     listener.process.send_signal(signal.SIGSTOP)
 
@@ -140,12 +192,14 @@ def _take_over(rig: Rig) -> None:
     rig.insist(Request.STAND, 3.0)
 
 
-def _cut_commands(motors: str) -> Action:
-    cut = _fault(commands_cut=True, without_commands=motors)
-    return _all(cut, _wait(1.5), _fault(commands_cut=False))
+def _cut_commands(motors: str) -> Drill:
+    cut, mend = _fault(commands_cut=True, without_commands=motors), _fault(commands_cut=False)
+    return Drill(f"commands_cut_{motors}", "not_following", cut, 0.6, "damp unheard", mend=mend)
 
 
-_STOP = _hold(teleop.CHORDS[Request.DAMP])
+_STOP = _hold(Button.B)
+_WARM = _fault(casing_temperature={ANKLE: 78})
+_STAND = _press(Request.STAND)
 _LET_GO = _hold(0)
 _WAKE = _signal(signal.SIGCONT)
 _FREEZE = _signal(signal.SIGSTOP)
@@ -153,13 +207,15 @@ _BUILTIN = load_faults("fresh_robot")
 _LIMP = Faults(without_commands="limp")
 
 
-def _broken(name: str, guard: GuardName, deadline: float, **faults: Any) -> Drill:
+def _broken(
+    name: str, guard: GuardName, deadline: float, *rivals: GuardName, **faults: Any
+) -> Drill:
     """A fault that must damp, and whose end must change nothing."""
     healthy = {name: getattr(HEALTHY, name) for name in faults}
-    return Drill(name, guard, _fault(**faults), deadline, mend=_fault(**healthy))
+    return Drill(name, guard, _fault(**faults), deadline, mend=_fault(**healthy), rivals=rivals)
 
 
-def _halts(name: str, guard: GuardName, act: Action, **more: Any) -> Drill:
+def _halts(name: str, guard: GuardName | None, act: Action, **more: Any) -> Drill:
     return Drill(name, guard, act, more.pop("deadline", 3.0), "halt", **more)
 
 
@@ -180,13 +236,25 @@ DRILLS = {
         _broken("states_corrupt", "stale_state", DEAD_DEADLINE, corrupt_states=1.0),
         _broken("long_delay", "stale_state", DEAD_DEADLINE + 0.1, delay=0.1),
         _broken("frozen_tick", "frozen_state", DEAD_DEADLINE, frozen_tick=True),
-        Drill("commands_cut_hold", "not_following", _cut_commands("hold"), DEAD_DEADLINE),
-        Drill("commands_cut_limp", "not_following", _cut_commands("limp"), DEAD_DEADLINE),
+        _broken("ever_later_states", "late_state", 1.25, delay_growth=0.1),
+        _cut_commands("hold"),
+        _cut_commands("limp"),
+        Drill(
+            "vendors_stop_without_cable",
+            None,
+            _all(_fault(states_cut=True, commands_cut=True), _hold(teleop.CHORDS[Request.DAMP])),
+            STOP_DEADLINE,
+            mend=_all(
+                _wait(0.3), _fault(states_cut=False, commands_cut=False), _wait(0.1), _LET_GO
+            ),
+        ),
         _broken("imu_nan", "bad_numbers", DEAD_DEADLINE, imu="nan"),
-        _broken("imu_zeros", "bad_numbers", DEAD_DEADLINE, imu="zeros"),
+        _broken("imu_zeros", "bad_numbers", DEAD_DEADLINE, "imu", imu="zeros"),
         _broken("imu_frozen", "imu", 0.25, imu="frozen"),
         _broken("imu_jump", "imu", DEAD_DEADLINE, imu="jump"),
-        _broken("variant_changes", "variant", DEAD_DEADLINE, variant=4),
+        _broken("variant_changes", "variant", DEAD_DEADLINE, variant=2),
+        _broken("ankles_as_motors", "mode_pr", DEAD_DEADLINE, mode_pr=1),
+        _broken("motor_switched_off", "motor_fault", DEAD_DEADLINE, motors_off=[KNEE]),
         _broken("encoder_jump", "joint_position", 0.12, position_error={ELBOW: 3.0}),
         _broken("runaway_joint", "joint_speed", 0.12, speed_error={ELBOW: 90.0}),
         _broken("leg_motor_fault", "motor_fault", DEAD_DEADLINE, fault_bits={KNEE: 0x200}),
@@ -195,24 +263,51 @@ DRILLS = {
         _broken("hot_casing", "heat", 0.6, casing_temperature={ANKLE: 90}),
         _broken("empty_battery", "battery", 0.7, battery=3),
         _broken("foreign_writer", "foreign_writer", DEAD_DEADLINE, foreign_writer=True),
-        Drill("fall", "fall", _all(_gantry("release"), _push(12.0, 180.0)), 1.5, rival="unloaded"),
+        Drill(
+            "fall", "fall", _all(_gantry("release"), _push(12.0, 180.0)), 1.5, rivals=("unloaded",)
+        ),
         Drill("hoisted_in_walk", "unloaded", _all(_gantry("catch"), _gantry("hoist")), 3.0),
-        Drill("rope_catch", "unloaded", _all(_gantry("catch"), _push(2.5, 0.0)), 4.0, rival="fall"),
-        _halts("warm_motor", "heat", _fault(casing_temperature={ANKLE: 78})),
+        Drill(
+            "rope_catch", "unloaded", _all(_gantry("catch"), _push(2.5, 0.0)), 4.0, rivals=("fall",)
+        ),
+        _halts("warm_motor", "heat", _WARM),
         _halts("sagging_battery", "battery", _fault(battery=21, battery_sag=1.5), deadline=4.0),
         _halts("arm_motor_fault", "motor_fault", _fault(fault_bits={ELBOW: 0x200})),
         _halts("remote_lost", "remote", _lose_remote),
+        _halts("remote_flickers", "remote", _let_remote_flicker),
+        _halts("remote_lost_in_halt", None, _all(_WARM, _lose_remote), says="WARNING remote"),
+        _halts(
+            "late_states",
+            "late_state",
+            _all(_fault(delay_growth=0.025), _wait(1.8), _fault(delay_growth=0)),
+        ),
+        _halts("imu_tilted", "imu_level", _let_walk_off, faults=Faults(imu="tilted")),
+        _halts("stand_from_walk", None, _press(Request.STAND, FORWARD), says="on the spot"),
+        _halts(
+            "stand_with_drive_button",
+            None,
+            _hold(teleop.DRIVE_BUTTON | teleop.CHORDS[Request.STAND]),
+            says="on the spot",
+        ),
+        _keeps("shoved_in_stand", _all(_STAND, _wait(2.0), _shove(30.0, 0.0), _wait(1.5))),
+        Drill("hoisted_in_stand", None, _all(_STAND, _wait(1.5), _gantry("hoist")), 4.0, "stand"),
+        Drill("hoisted_in_halt", None, _all(_WARM, _wait(2.0), _gantry("hoist")), 4.0, "stand"),
+        _keeps("garbled_battery", _fault(battery_garbled=True)),
+        _keeps(
+            "broken_telemetry", _wait(0), says="WARNING telemetry", program="adp_drills.broken_node"
+        ),
         _keeps("tick_wraps", _wrap_tick),
         _keeps("poor_link", _fault(**load_faults("poor_link").model_dump(exclude_defaults=True))),
-        _keeps("hard_push", _push(1.0, 90.0)),
+        _keeps("hard_push", _all(_gantry("release"), _push(3.0, 90.0), _wait(1.5))),
+        _keeps("hard_shove", _all(_shove(60.0, 180.0), _wait(1.5))),
         _keeps("chord_with_stick", _press(Request.STAND, FORWARD), "passive", says="sticks"),
         _keeps("fault_before_takeover", _all(_STOP, _fault(imu="nan")), "passive"),
         _keeps(
             "wrong_variant",
-            _all(_fault(variant=4), _press(Request.STAND)),
+            _all(_fault(variant=2), _press(Request.STAND)),
             "passive",
             guard="variant",
-            says="variant (mode_machine) 4",
+            says="variant (mode_machine) 2",
         ),
         _keeps(
             "other_writer_first",
@@ -220,6 +315,24 @@ DRILLS = {
             "passive",
             guard="foreign_writer",
             says="something else is writing",
+        ),
+        _keeps(
+            "stand_while_kneeling",
+            _all(_gantry("slacken"), _wait(3.5), _STAND),
+            "passive",
+            guard="unloaded",
+            says="a leg is folded",
+        ),
+        _keeps(
+            "release_on_feet",
+            _all(_STAND, _wait(2.2), _gantry("lower"), _wait(2.0), _press(Request.RELEASE)),
+            "passive",
+            guard="unloaded",
+            says="release refused: the legs",
+            faults=_BUILTIN,
+        ),
+        _keeps(
+            "unfit_policy", _start_with_limp_policy, "passive", says="it fails", fresh_node=True
         ),
         _keeps(
             "walk_while_hanging",
@@ -272,9 +385,38 @@ DRILLS = {
         _exit("terminal_closed", signal.SIGHUP),
         _keeps("killed_before_takeover", _signal(signal.SIGKILL), "passive"),
         _keeps("exit_before_takeover", _signal(signal.SIGINT), "passive", faults=_BUILTIN),
-        _keeps(
-            "builtin_running", _press(Request.STAND), "passive", says="release it", faults=_BUILTIN
-        ),
+        _keeps("builtin_running", _STAND, "passive", says="THE ROBOT MAY MOVE", faults=_BUILTIN),
         Drill("takeover", None, _take_over, 0.1, "stand", "passive", faults=_BUILTIN),
+        Drill(
+            "takeover_from_builtin_walk",
+            None,
+            _all(
+                _STAND,
+                _wait(1.0),
+                _press(Request.WALK),
+                _wait(0.5),
+                _press(Request.DAMP),
+                _wait(2.0),
+                _take_over,
+            ),
+            0.1,
+            "stand",
+            "passive",
+            faults=_BUILTIN,
+        ),
+        Drill(
+            "takeover_in_debug_mode",
+            None,
+            _all(
+                _press(Request.DAMP),
+                _hold(DEBUG_CHORD, (0, 0, 0)),
+                _wait(1.0),
+                lambda rig: rig.insist(Request.STAND, 3.0),
+            ),
+            0.1,
+            "stand",
+            "passive",
+            faults=_BUILTIN,
+        ),
     )
 }

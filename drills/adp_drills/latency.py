@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from adp_control import launcher
-from adp_control.drills.rig import NotReady, Rig
-from adp_hardware.progress import Timing
+from adp_drills.rig import NotReady, Rig
+from adp_hardware.progress import Departure
 
-TARGET_MS = 1.0
-"""For the 99th percentile of the node's latency."""
+TARGETS_MS = {"state_age_ms": 3.0, "jitter_ms": 1.0}
+"""For the node's 99th percentiles: a state's age as its command leaves, and the period's error."""
 
 
 def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> dict:
@@ -33,14 +33,14 @@ def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> 
     # Only a node that knows of the simulation reports its timing. It does so after each command.
     rig.begin(robot="sim")
     rig.bring_to("walk")
-    ours: list[Timing] = []
-    rig.bridge.on_progress = lambda progress: ours.append(progress.timing)
+    ours: list[Departure] = []
+    rig.bridge.on_progress = lambda progress: ours.extend(filter(None, [progress.departure]))
     walk(rig.node.process.pid)
     rig.end()
 
     rig.replace_robot()
     arguments = [str(rig.policy.path), str(rig.domain)]
-    plain = rig.start(functools.partial(launcher.start, "drills.plain_loop", arguments))
+    plain = rig.start(functools.partial(launcher.start, "adp_drills.plain_loop", arguments))
     rig.await_start(plain)
     rig.bring_to("walk")
     walk(plain.process.pid)
@@ -50,16 +50,16 @@ def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> 
 
     node = _summary(ours, rig.policy.control_period)
     return {
-        "passed": node["latency_ms"]["p99"] < TARGET_MS,
+        "passed": all(node[name]["p99"] < most for name, most in TARGETS_MS.items()),
         "node": node,
         "plain_sdk_loop": _summary(theirs, rig.policy.control_period),
     }
 
 
-def _summary(timings: list[Timing], period: float) -> dict:
-    now, age, latency = np.array(timings).T
-    series = {"latency_ms": latency, "state_age_ms": age, "jitter_ms": abs(np.diff(now) - period)}
-    return {"steps": len(timings)} | {
+def _summary(departures: list[Departure], period: float) -> dict:
+    now, age = np.array(departures).T
+    series = {"state_age_ms": age, "jitter_ms": abs(np.diff(now) - period)}
+    return {"steps": len(departures)} | {
         name: {
             label: round(float(np.percentile(values, percent)) * 1e3, 3)
             for label, percent in (("median", 50), ("p99", 99), ("max", 100))

@@ -1,6 +1,8 @@
 """A simulated G1 on its gantry, the node in a process of its own, and an operator's hands."""
 
 import contextlib
+import dataclasses
+import functools
 import json
 import math
 import os
@@ -13,8 +15,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from adp_control import launcher
 from adp_control.arguments import DRILL_NAMESPACE, Arguments, processes
 from adp_core import teleop
@@ -22,8 +22,9 @@ from adp_core.control_settings import Limits
 from adp_core.errors import AdpError
 from adp_core.policy import Policy
 from adp_core.state import TICK_WRAP, Remote, Request
-from adp_hardware import host
+from adp_hardware import host, wire
 from adp_sim import bridge
+from adp_sim.attendant import Bearing, bearing
 from adp_sim.conditions import REALISTIC
 from adp_sim.faults import HEALTHY, Faults
 from adp_sim.firmware import Firmware
@@ -31,7 +32,9 @@ from adp_sim.robot import SimRobot
 
 Activity = Literal["passive", "stand", "walk", "damp"]
 FORWARD = (1.0, 0.0, 0.0)
+NODE = "control_node"
 
+_ACTIVITIES: dict[Bearing, Activity] = {"soft": "damp", "stiff": "stand", "balancing": "walk"}
 _START_TIMEOUT = 60.0
 _PRESS_TIME = 0.06
 
@@ -69,17 +72,16 @@ class Operator:
 
     @property
     def activity(self) -> Activity:
-        command = self.firmware.command
-        if command is None or not self.firmware.accepted:
+        """By the motors' gains, so `walk` is any balancing and `stand` is stiff joints."""
+        if self.firmware.command is None or not self.firmware.accepted:
             return "passive"
-        if not command.stiffness.any():
-            return "damp"
-        build = self.firmware.robot.build
-        return (
-            "stand"
-            if np.array_equal(command.stiffness[build.slots], build.stand_stiffness)
-            else "walk"
-        )
+        return _ACTIVITIES[bearing(self.firmware.robot.build, self.firmware.command)]
+
+    @property
+    def host_damps(self) -> bool:
+        """Whether the host sends damping, even into a cable that is cut."""
+        offered = self.firmware.offered
+        return offered is not None and not wire.decode_command(offered)[0].stiffness.any()
 
     def inject(self, **faults: Any) -> None:
         self.firmware.inject(self.firmware.faults.but(**faults))
@@ -157,8 +159,10 @@ class NodeProcess:
 class Rig(Operator):
     """Owns this process's only DDS domain, on loopback. Make it with `open_rig`."""
 
-    def __init__(self, policy: Policy, domain: int, patience: float, folder: Path) -> None:
-        self.policy, self.domain, self.folder = policy, domain, folder
+    def __init__(
+        self, policy: Policy, variant: int, domain: int, patience: float, folder: Path
+    ) -> None:
+        self.policy, self.variant, self.domain, self.folder = policy, variant, domain, folder
         self._seed = 0
         super().__init__(self._new_firmware(HEALTHY), patience)
         self.bridge = bridge.Bridge(self.firmware, domain)
@@ -193,9 +197,10 @@ class Rig(Operator):
         limits: dict[str, float] | None = None,
         disabled: Sequence[str] = (),
         robot: str = "real",
+        program: str = NODE,
     ) -> None:
         """A new robot, hanging, and a passive node. One that is still fit is reset and kept."""
-        configuration = (faults, limits or {}, tuple(disabled), robot)
+        configuration = (faults, limits or {}, tuple(disabled), robot, program)
         reused = configuration == self._configuration and self._reset_node()
         if not reused:
             self.end()
@@ -206,27 +211,30 @@ class Rig(Operator):
             return
         self._configuration = configuration
         self._write_config(limits or {}, disabled)
-        self.await_start(self.start_node(robot))
+        self.await_start(self.start_node(robot, program))
 
     def replace_robot(self, faults: Faults = HEALTHY) -> None:
         faults = faults.but(tick_offset=(self.firmware.state.tick + 2) % TICK_WRAP)
         self.firmware = self.bridge.firmware = self._new_firmware(faults)
         self.longest_pause, self._stepped_at = 0.0, math.inf
 
-    def start_node(self, robot: str = "real") -> NodeProcess:
+    def start_node(
+        self, robot: str = "real", program: str = NODE, policy: Path | None = None
+    ) -> NodeProcess:
         arguments = Arguments.parse(
             {
                 "robot": robot,
                 "interface": host.LOOPBACK,
                 "domain": self.domain,
-                "policy": str(self.policy.path),
+                "policy": str(policy or self.policy.path),
                 "config": str(self.folder / "config.yaml"),
                 "log_dir": str(self.folder),
                 "realtime": True,
                 "namespace": DRILL_NAMESPACE,
             }
         )
-        return self.start(lambda **options: launcher.start_node(processes(arguments)[0], **options))
+        process = dataclasses.replace(processes(arguments)[0], executable=program)
+        return self.start(functools.partial(launcher.start_node, process))
 
     def start(self, start: Callable[..., subprocess.Popen]) -> NodeProcess:
         starting = self._starter.submit(NodeProcess, start)
@@ -264,7 +272,7 @@ class Rig(Operator):
     def _new_firmware(self, faults: Faults) -> Firmware:
         self._seed += 1
         # The link brings its own delay.
-        conditions = REALISTIC.but(delay=0.0, variant=self.policy.variants[0])
+        conditions = REALISTIC.but(delay=0.0, variant=self.variant)
         robot = SimRobot(conditions, seed=self._seed, pose=self.policy.default_pose, hanging=True)
         return Firmware(robot, faults, self._seed)
 
@@ -278,9 +286,9 @@ class Rig(Operator):
 
 
 @contextlib.contextmanager
-def open_rig(policy: Policy, domain: int, patience: float = 1.0) -> Iterator[Rig]:
+def open_rig(policy: Policy, variant: int, domain: int, patience: float = 1.0) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory(prefix="adp-drill-") as folder:
-        rig = Rig(policy, domain, patience, Path(folder))
+        rig = Rig(policy, variant, domain, patience, Path(folder))
         try:
             yield rig
         except NotReady as error:

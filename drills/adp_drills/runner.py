@@ -2,11 +2,11 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from adp_control.drills.catalogue import Drill
-from adp_control.drills.rig import NotReady, Rig
 from adp_core.control_settings import Limits
+from adp_drills.catalogue import Drill
+from adp_drills.rig import NotReady, Rig
 
 NOT_BEGUN = "not begun"
 STAYS = 0.5
@@ -32,9 +32,11 @@ class Result:
 
 def run_drill(rig: Rig, drill: Drill, without_guard: bool = False) -> Result:
     try:
-        rig.begin(drill.faults, drill.limits, drill.guards if without_guard else ())
+        rig.begin(
+            drill.faults, drill.limits, drill.guards if without_guard else (), program=drill.program
+        )
         rig.bring_to(drill.stage)
-        return play(rig, drill)
+        return play(rig, drill, without_guard)
     except NotReady as error:
         result = _result(rig, drill, NOT_BEGUN, None, f"{error}. It said:\n{rig.node.output}")
         rig.end()
@@ -44,16 +46,19 @@ def run_drill(rig: Rig, drill: Drill, without_guard: bool = False) -> Result:
             rig.end()
 
 
-def play(rig: Rig, drill: Drill) -> Result:
-    """From the drill's stage on."""
+def play(rig: Rig, drill: Drill, without_guard: bool = False) -> Result:
+    """From the drill's stage on. Without its guard, only what the motors receive counts."""
     if rig.activity != drill.stage:
         raise NotReady(f"the robot left {drill.stage} before the drill")
     drill.act(rig)
-    watch = {"keep": _watch_keep, "halt": _watch_halt}.get(drill.expect, _watch_change)
+    watches = {"keep": _watch_keep, "halt": _watch_halt, "damp unheard": _watch_unheard}
+    watch = watches.get(drill.expect, _watch_change)
     reaction, seconds, problem = watch(rig, drill)
     if seconds is not None and seconds > drill.deadline * rig.patience:
         problem = problem or "too late"
-    if not problem and (words := _words(drill)):
+    if rig.firmware.stray:
+        problem = problem or "a slot that the robot has no motor in got a command"
+    if not (problem or without_guard) and (words := _words(drill)):
         told = rig.run(2.0 * rig.patience, lambda: any(map(rig.said, words)))
         problem = None if told else f"the terminal does not say '{words[0]}'"
     return _result(rig, drill, reaction, seconds, problem)
@@ -63,7 +68,9 @@ def _words(drill: Drill) -> list[str]:
     """The terminal must show one of these."""
     if drill.says:
         return [drill.says]
-    opening = {"damp": "DAMPED by", "halt": "WARNING"}.get(drill.expect)
+    opening = {"damp": "DAMPED by", "damp unheard": "DAMPED by", "halt": "WARNING"}.get(
+        drill.expect
+    )
     return [f"{opening} {guard}" for guard in drill.guards if opening]
 
 
@@ -100,12 +107,27 @@ def _watch_change(rig: Rig, drill: Drill) -> _Seen:
     return drill.expect, seconds, None
 
 
+def _watch_unheard(rig: Rig, drill: Drill) -> _Seen:
+    start = rig.clock()
+    if not rig.run(drill.deadline * rig.patience + _GRACE, lambda: rig.host_damps):
+        return rig.activity, None, "no damp"
+    seconds = rig.clock() - start
+    assert drill.mend is not None
+    drill.mend(rig)
+    reaction, _, problem = _watch_change(rig, replace(drill, expect="damp", deadline=0, mend=None))
+    return reaction, seconds, problem
+
+
 def _watch_keep(rig: Rig, drill: Drill) -> _Seen:
     if rig.run(drill.deadline, lambda: rig.activity != drill.stage):
         return rig.activity, None, f"it left {drill.stage}"
-    if drill.stage == "passive" and rig.firmware.ignored:
+    if drill.stage != "passive":
+        return drill.stage, None, "it fell" if rig.firmware.robot.fall() else None
+    if rig.firmware.ignored:
         return "commands", None, "something was written to the robot"
-    return drill.stage, None, "it fell" if rig.firmware.robot.fall() else None
+    if drill.faults.builtin_controller and not rig.firmware.builtin_running:
+        return "limp", None, "the built-in controller was released"
+    return drill.stage, None, None
 
 
 def _watch_halt(rig: Rig, drill: Drill) -> _Seen:

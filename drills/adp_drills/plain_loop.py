@@ -23,10 +23,10 @@ from adp_core.slots import NUM_SLOTS
 from adp_core.state import Inputs, Mode, RobotState
 from adp_hardware import host, wire
 from adp_hardware.bus import Bus
-from adp_hardware.progress import Timing
+from adp_hardware.progress import Departure
 
 _QUEUE = 10
-_TIMED_GUARDS = ("late_step", "stale_state", "frozen_state")
+_TIMED_GUARDS = ("late_step", "stale_state", "frozen_state", "late_state")
 """Out, so that the baseline is measured however late it runs."""
 
 
@@ -67,13 +67,13 @@ def main() -> int:
     host.go_real_time(host.NODE_PRIORITY)
     print("ready", flush=True)
 
-    timings, due = [], time.monotonic()
+    departures, due = [], time.monotonic()
     while not done.is_set():
         due += controller.policy.control_period
         time.sleep(max(0.0, due - time.monotonic()))
         if (message := newest[0]) is None:
             continue
-        now, age = time.monotonic(), time.time() - message.sample_info.source_timestamp * 1e-9
+        now = time.monotonic()
         if (command := controller.step(_state(message, now), Inputs(), now)) is None:
             continue
         values = np.transpose([command.joint_target, command.stiffness, command.damping]).tolist()
@@ -83,6 +83,7 @@ def main() -> int:
         reply.crc = crc.Crc(reply)
         publisher.Write(reply)
         if controller.mode is Mode.WALK:
-            timings.append(Timing(now, age, time.monotonic() - now))
-    print(json.dumps(timings), flush=True)
+            written = message.sample_info.source_timestamp * 1e-9
+            departures.append(Departure(time.monotonic(), time.time() - written))
+    print(json.dumps(departures), flush=True)
     return 0

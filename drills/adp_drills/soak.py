@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from adp_control.drills.rig import Rig
+from adp_drills.rig import Rig
 from adp_sim.push import Push
 
 PUSH_PERIOD, STICK_PERIOD = 6, 9

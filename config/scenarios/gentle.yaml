@@ -1,0 +1,16 @@
+# What a policy must get through before it may drive a real robot: the runbook's first steps.
+version: 1
+conditions: realistic
+duration: 26
+events:
+  - {at: 0.5, request: stand}
+  - {at: 3, gantry: lower}
+  - {at: 5.5, request: walk, gantry: slacken}
+  - {at: 8, velocity: [0.4, 0, 0]}
+  - {at: 12, velocity: [0.2, 0, 0.4]}
+  - {at: 15, velocity: [0, 0, 0]}
+  - {at: 18, request: stand}
+  - {at: 20, gantry: hoist}
+criteria:
+  max_velocity_error: 0.3
+  max_yaw_rate_error: 0.35

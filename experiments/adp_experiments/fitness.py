@@ -1,0 +1,58 @@
+"""Whether a policy is fit to be put on a robot at all: it must get through the gentle scenario."""
+
+import contextlib
+import hashlib
+import json
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from adp_core.controller import REVISION
+from adp_core.errors import AdpError
+from adp_core.files import write_files
+from adp_core.policy import Policy
+from adp_core.settings import CONFIG_DIR
+
+SCENARIO = CONFIG_DIR / "scenarios" / "gentle.yaml"
+
+
+def unfit(policy: Policy, variant: int) -> str | None:
+    """How `policy` fails on that build, if it does. The verdict is remembered in the user's cache.
+
+    MuJoCo runs in another process, so that the one which drives the robot never loads it.
+    """
+    versions = [metadata.version(name) for name in ("adp", "mujoco")]
+    subject = json.dumps([policy.sha256, variant, REVISION, versions, SCENARIO.read_text()])
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "adp" / "verdicts"
+    path = cache / f"{hashlib.sha256(subject.encode()).hexdigest()}.json"
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        return json.loads(path.read_bytes())["failure"]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        failure = pool.submit(_play, policy, variant).result()
+    with contextlib.suppress(AdpError):  # Without a cache, the scenario is played each time.
+        write_files({path: json.dumps({"failure": failure})})
+    return failure
+
+
+def _play(policy: Policy, variant: int) -> str | None:
+    from adp_experiments.scenario import load_scenario
+    from adp_experiments.sim2sim import run_scenario
+
+    scenario = load_scenario(SCENARIO)
+    # A policy is not asked for more than it offers.
+    events = tuple(
+        cue.model_copy(update={"velocity": tuple(np.clip(cue.velocity, *policy.command_ranges.T))})
+        if cue.velocity
+        else cue
+        for cue in scenario.events
+    )
+    changes = {"events": events, "conditions": scenario.conditions.but(variant=variant)}
+    verdict = run_scenario(policy, scenario.model_copy(update=changes))
+    failed = [check for check in verdict.checks if not check.passed]
+    # A fall or a guard explains the checks that the run did not reach.
+    failed.sort(key=lambda check: check.name not in ("fall", "guard tripped"))
+    return f"{failed[0].name}: {failed[0].measured}" if failed else None
