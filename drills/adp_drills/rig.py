@@ -24,7 +24,7 @@ from adp_core.policy import Policy
 from adp_core.state import TICK_WRAP, Remote, Request
 from adp_hardware import host, wire
 from adp_sim import bridge
-from adp_sim.attendant import Bearing, bearing
+from adp_sim.attendant import Behaviour, behaviour
 from adp_sim.conditions import REALISTIC
 from adp_sim.faults import HEALTHY, Faults
 from adp_sim.firmware import Firmware
@@ -34,7 +34,7 @@ Activity = Literal["passive", "stand", "walk", "damp"]
 FORWARD = (1.0, 0.0, 0.0)
 NODE = "control_node"
 
-_ACTIVITIES: dict[Bearing, Activity] = {"soft": "damp", "stiff": "stand", "balancing": "walk"}
+_ACTIVITIES: dict[Behaviour, Activity] = {"soft": "damp", "stiff": "stand", "balancing": "walk"}
 _START_TIMEOUT = 60.0
 _PRESS_TIME = 0.06
 
@@ -75,7 +75,7 @@ class Operator:
         """By the motors' gains, so `walk` is any balancing and `stand` is stiff joints."""
         if self.firmware.command is None or not self.firmware.accepted:
             return "passive"
-        return _ACTIVITIES[bearing(self.firmware.robot.build, self.firmware.command)]
+        return _ACTIVITIES[behaviour(self.firmware.robot.build, self.firmware.command)]
 
     @property
     def host_damps(self) -> bool:

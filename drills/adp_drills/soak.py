@@ -48,6 +48,8 @@ def soak(rig: Rig, seconds: int, on_second: Callable[[], object], seed: int = 0)
         "fell": fell,
         "alarms": alarms,
         "longest_bridge_pause_ms": round(rig.longest_pause * 1e3, 1),
+        "state_rate": rig.firmware.faults.state_rate,
+        "log_MB": round(sum(log.stat().st_size for log in rig.folder.glob("*.mcap")) / 1e6, 1),
         "memory_mib": {"after_a_tenth": round(early, 1), "at_the_end": round(last, 1)},
         "memory_mib_by_minute": [round(mib, 1) for mib in memory[59::60]],
     }

@@ -9,11 +9,11 @@ from adp_core.state import MotorCommand
 from adp_sim.gantry import GantryAction
 from adp_sim.robot import SimRobot
 
-Bearing = Literal["soft", "stiff", "balancing"]
+Behaviour = Literal["soft", "stiff", "balancing"]
 
 _STEADY_TIME = 0.2
 """Seconds without a new target, after which a ramp has ended."""
-_ANSWERS: dict[tuple[Bearing, Bearing], GantryAction] = {
+_ANSWERS: dict[tuple[Behaviour, Behaviour], GantryAction] = {
     ("soft", "stiff"): "lower",
     ("stiff", "balancing"): "slacken",
     ("stiff", "soft"): "hoist",
@@ -21,7 +21,7 @@ _ANSWERS: dict[tuple[Bearing, Bearing], GantryAction] = {
 }
 
 
-def bearing(build: Build, command: MotorCommand | None) -> Bearing:
+def behaviour(build: Build, command: MotorCommand | None) -> Behaviour:
     """What an onlooker sees of a robot whose motors follow `command`."""
     if command is None or not command.stiffness.any():
         return "soft"
@@ -35,11 +35,11 @@ class Attendant:
     def __init__(self, robot: SimRobot) -> None:
         self._robot = robot
         self._target, self._steady_since = np.zeros(0), 0.0
-        self._seen: Bearing = "soft"
+        self._seen: Behaviour = "soft"
 
     def watch(self, command: MotorCommand | None) -> None:
-        """Acts only when the robot changes its bearing, so someone else may work the gantry too."""
-        robot, seen = self._robot, bearing(self._robot.build, command)
+        """Acts only when the robot changes its behaviour, so someone else may work the gantry too."""
+        robot, seen = self._robot, behaviour(self._robot.build, command)
         if command is not None and not np.array_equal(command.joint_target, self._target):
             self._target, self._steady_since = command.joint_target, robot.time
         if seen == "stiff" and robot.time - self._steady_since <= _STEADY_TIME:

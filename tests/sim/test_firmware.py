@@ -9,7 +9,7 @@ from adp_core.errors import AdpError
 from adp_core.state import Button, MotorCommand, Remote, Request, damp_command, ticks_between
 from adp_core.teleop import CHORDS
 from adp_hardware import wire
-from adp_sim.attendant import bearing
+from adp_sim.attendant import behaviour
 from adp_sim.bridge import Bridge
 from adp_sim.builtin import DEBUG_CHORD, DIAGNOSTIC_CHORD
 from adp_sim.conditions import Conditions
@@ -71,7 +71,7 @@ def press(firmware, buttons, then=0.1):
     for held, seconds in ((buttons, 0.06), (0, then)):
         firmware.remote = Remote(int(held))
         run(firmware, seconds)
-    return bearing(firmware.robot.build, firmware.command)
+    return behaviour(firmware.robot.build, firmware.command)
 
 
 def test_the_builtin_controller_obeys_the_remote_until_it_is_released():
