@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from adp_core.g1 import STANDARD
+from adp_training.config import Commands
 from adp_training.references.generate import generate_references
-from adp_training.task.settings import Commands
 
 NARROW = Commands(forward=(-0.2, 0.4), left=0.1, yaw=0.0)
 

@@ -39,7 +39,7 @@ def native(count, build="widest", robot=STANDARD):
     dtype, flags = BUILDS[build]
     if build == "avx2" and torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         pytest.skip(f"this {platform.machine()} processor has no AVX2")
-    engine = NativeEngine(robot, count, dtype, flags)
+    engine = NativeEngine(robot, count, dtype == torch.float64, flags)
     assert engine.lanes == {"avx2": 8, "four lanes": 4, "double": 1}.get(build, engine.lanes)
     return engine
 

@@ -10,20 +10,19 @@ from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
 from adp_core.g1 import STANDARD, build_of
 from adp_sim.model import SOLE_GEOMS
-from adp_training.config import TrainConfig
+from adp_training.config import Commands, TrainConfig
 from adp_training.engines.base import training_spec
 from adp_training.features import DYNAMICS, Features
 from adp_training.references import store
-from adp_training.references.body import standing_body
+from adp_training.references.body import RigidBody
 from adp_training.references.generate import command_grid, generate_references, stride_snapshot
 from adp_training.references.legs import LIFT, Legs
 from adp_training.references.store import ReferenceSet
 from adp_training.references.stride import FRICTION, StrideSolver, gait_for
 from adp_training.snapshot import Snapshot
-from adp_training.task.settings import Commands
 from adp_training.trainer import Trainer
 
-BODY = standing_body(STANDARD)
+BODY = RigidBody(STANDARD)
 DT = CONTROL_PERIOD
 MOTIONS = {
     "standing": (0, 0, 0),
@@ -49,7 +48,7 @@ def unscaled(snapshot):
 
 @pytest.mark.parametrize("build", [STANDARD, build_of(4), build_of(6), build_of(18, "dex3")])
 def test_the_rigid_body_is_mujocos_robot(build):
-    model, body = training_spec(build).compile(), standing_body(build)
+    model, body = training_spec(build).compile(), RigidBody(build)
     data = mujoco.MjData(model)
     data.qpos[7:], data.qvel[3:6] = build.pose, [0.3, -0.5, 0.7]
     mujoco.mj_forward(model, data)

@@ -17,6 +17,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from adp_cli.main import main
+from adp_core.errors import AdpError
 from adp_core.g1 import STANDARD
 from adp_core.policy import Policy
 from adp_core.settings import load_settings
@@ -147,6 +148,8 @@ def test_the_manuals_new_observation_and_new_reward_reach_the_policy_file(tmp_pa
         return policy.step(*sensed, policy.initial_memory())[0]
 
     assert np.abs(targets(1.0) - targets(0.0)).max() > 1e-3
+    with pytest.raises(AdpError, match="cannot be used here: 'wrist_roll' is none of"):
+        Checkpoint.load(run)
 
 
 @pytest.mark.parametrize("waist", ["free", "locked"])

@@ -8,7 +8,7 @@ from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
 from adp_core.g1 import STANDARD
 from adp_training import symmetry
-from adp_training.config import Rewards, TrainConfig
+from adp_training.config import Pushes, Rewards, TrainConfig
 from adp_training.engines.table import StateTable
 from adp_training.features import DYNAMICS, KINEMATICS, Features
 from adp_training.priors._base import Base
@@ -16,7 +16,6 @@ from adp_training.randomness import RandomSource
 from adp_training.task import rewards
 from adp_training.task.disturbances import SECTORS, PushCurriculum
 from adp_training.task.observations import ACTOR, ObservationTerm
-from adp_training.task.settings import Pushes
 from adp_training.trainer import Trainer
 
 PLAIN = dict.fromkeys(

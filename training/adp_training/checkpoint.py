@@ -6,6 +6,7 @@ from pickle import PickleError
 from typing import Any
 
 import torch
+from pydantic import ValidationError
 
 from adp_core.errors import AdpError
 from adp_core.files import replacing
@@ -40,5 +41,8 @@ class Checkpoint:
             if content["version"] != FORMAT_VERSION:
                 raise AdpError(f"{path} has format {content['version']}, not {FORMAT_VERSION}")
             return cls(TrainConfig(**content["config"]), content["state"], content["commit"])
+        except ValidationError as error:  # Such as an observation that this source lacks.
+            problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise AdpError(f"{path} holds a recipe that cannot be used here: {problem}") from None
         except _DAMAGE:
             raise AdpError(f"{path} is damaged, or is not a checkpoint of ADP") from None

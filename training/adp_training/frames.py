@@ -1,8 +1,12 @@
-"""Changes of frame. Components come first and environments last, as in the engines' table."""
+"""`adp_core.frames` for batches of tensors, which have components first and environments last."""
+
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from adp_core import frames
 
 
 def column(values: object) -> Tensor:
@@ -32,12 +36,6 @@ def into_heading(vectors: Tensor, heading: Tensor) -> Tensor:
 
 def into_body(vector: Tensor, quaternion: Tensor) -> Tensor:
     """Turn `vector` from the outer frame into that of the body whose attitude is w x y z."""
-    axis = quaternion[1:]
-    twice = 2 * _cross(vector, axis)
-    return vector + quaternion[0] * twice + _cross(twice, axis)
-
-
-def _cross(a: Tensor, b: Tensor) -> Tensor:
-    # Several times faster than torch.cross when the components come first.
-    (ax, ay, az), (bx, by, bz) = a, b
-    return torch.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
+    axis, cross = quaternion[1:], cast(Any, frames.cross)
+    twice = 2 * torch.stack(cross(vector, axis))  # Several times faster than torch.cross here.
+    return vector + quaternion[0] * twice + torch.stack(cross(twice, axis))

@@ -42,11 +42,8 @@ class PolicyModule(nn.Module):
 
 
 def export_checkpoint(checkpoint: Checkpoint, path: Path) -> Policy:
-    config, build, module = (
-        checkpoint.config,
-        checkpoint.config.robots.build,
-        PolicyModule(checkpoint),
-    )
+    config, module = checkpoint.config, PolicyModule(checkpoint)
+    build = config.robots.build
     settings = config.model_dump(mode="json")
     if config.prior.references:
         settings["prior"]["references"] = config.prior.references.name

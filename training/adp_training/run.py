@@ -45,15 +45,15 @@ def _loop(trainer: Trainer, folder: Path, progress: bool) -> dict[str, float]:
     config, commit = trainer.config, _commit()
     figures: dict[str, float] = {}
     began = saved_at = time.monotonic()
-    first = trainer.steps
+    first, report_steps = trainer.steps, _REPORT_ITERATIONS * config.steps_per_iteration
     hidden = None if progress else True
     bar = tqdm(total=config.steps, initial=first, unit="step", unit_scale=True, disable=hidden)
     with bar, SummaryWriter(str(folder), purge_step=first + 1) as curves:
         while trainer.steps < config.steps:
-            for _ in range(_REPORT_ITERATIONS):
-                if trainer.steps < config.steps:
-                    trainer.iterate()
-                    bar.update(min(trainer.steps, config.steps) - bar.n)
+            trainer.iterate()
+            bar.update(min(trainer.steps, config.steps) - bar.n)
+            if (trainer.steps - first) % report_steps and trainer.steps < config.steps:
+                continue
             figures, now = trainer.report(), time.monotonic()
             figures["steps_per_second"] = (trainer.steps - first) / (now - began)
             for name, value in figures.items():
@@ -87,14 +87,10 @@ def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceS
 
 def _refuse_another_run(saved: TrainConfig, wanted: TrainConfig, folder: Path) -> None:
     before, after = (_flat(config.model_dump(exclude=_MAY_CHANGE)) for config in (saved, wanted))
-    changes = [
-        f"{key} is {before.get(key)}, not {after.get(key)}"
-        for key in before | after
-        if before.get(key) != after.get(key)
-    ]
-    if changes:
+    if changed := [key for key in before | after if before.get(key) != after.get(key)]:
+        changes = "; ".join(f"{key} is {before.get(key)}, not {after.get(key)}" for key in changed)
         raise AdpError(
-            f"{folder} holds a run with other settings ({'; '.join(changes)}). "
+            f"{folder} holds a run with other settings ({changes}). "
             "Give the same ones to resume it, or another --run folder to start anew"
         )
 

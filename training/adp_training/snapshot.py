@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 import torch
 from torch import Tensor
@@ -13,15 +13,6 @@ from adp_training.frames import heading_of, into_heading, up_of
 
 CONTACT_SHARE = 0.05
 """A foot is in contact when it carries more than this share of the robot's weight."""
-
-
-class HeadingFrame(NamedTuple):
-    """Fields of a `Snapshot`, turned into the heading frame."""
-
-    com_vel: Tensor
-    momentum: Tensor
-    momentum_rate: Tensor
-    foot_load: Tensor
 
 
 @dataclass
@@ -81,17 +72,15 @@ class Snapshot:
         """The floor's normal in the pelvis frame."""
         return up_of(self.base_quat)
 
-    @cached_property
-    def in_heading(self) -> HeadingFrame:
-        vectors = [self.com_vel, self.momentum, self.momentum_rate, *self.foot_load]
-        turned = into_heading(torch.stack(vectors), self.heading)
-        return HeadingFrame(turned[0], turned[1], turned[2], turned[3:])
+    def in_heading(self, vectors: Tensor) -> Tensor:
+        """Turn `vectors` (..., 3, samples) from the floor's frame into the heading frame."""
+        return into_heading(vectors, self.heading)
 
     @cached_property
     def error(self) -> Tensor:
         """The command less the planar velocity of the centre of mass and the pelvis's yaw rate."""
         yaw_rate = (self.up * self.base_ang_vel).sum(0, keepdim=True)
-        return self.command - torch.cat([self.in_heading.com_vel[:2], yaw_rate])
+        return self.command - torch.cat([self.in_heading(self.com_vel)[:2], yaw_rate])
 
 
 _HINTS = get_type_hints(Snapshot, include_extras=True)

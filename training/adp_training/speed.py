@@ -3,21 +3,24 @@
 import resource
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from torch import Tensor
-from tqdm import tqdm
+from tqdm import trange
 
 from adp_core.policy import Policy
 from adp_training.config import TrainConfig
 from adp_training.references.generate import generate_references
-from adp_training.references.store import ReferenceSet
 from adp_training.run import use_threads
 from adp_training.trainer import Trainer
-from adp_training.transfer import policy_step
+from adp_training.transfer import policy_targets
 
-_WARM_UP_ITERATIONS = 3
+_TURNS = {"native": 3, "mujoco": 1}
+"""Each engine's iterations in a round."""
+_WARM_UP_ROUNDS = 3
 """Until the robots have left their starting pose and are in their stride."""
 
 
@@ -32,61 +35,45 @@ class Speed:
     falls: int
 
 
-class _Walker:
-    """A trainer whose robots follow a finished policy instead of the untrained actor.
+def _walk(trainer: Trainer, policy: Policy) -> Iterator[tuple[float, float]]:
+    """Iterations in which the robots follow a finished `policy` instead of the untrained actor.
 
-    The actor is still evaluated and updated. The finished policy's own time is not counted.
+    Yields each one's seconds in physics and in all, without the policy's own. The actor is still
+    evaluated and updated.
     """
+    engine, step = trainer.task.engine, trainer.task.engine.step
+    targets = policy_targets(policy, engine, trainer.task.commands.command)
+    steering: list[float] = []
 
-    def __init__(
-        self, config: TrainConfig, references: ReferenceSet | None, policy: Policy
-    ) -> None:
-        self._trainer, self._policy = Trainer(config, references), policy
-        self._engine = engine = self._trainer.task.engine
-        self._memory = np.zeros((config.environments, policy.memory_size), np.float32)
-        self._step = engine.step
-        engine.step = self._steer  # type: ignore[method-assign]
-        self._steering_seconds = 0.0
-        self._rounds: list[tuple[float, float]] = []
+    def steer(_: Tensor) -> None:
+        began, wanted = time.perf_counter(), next(targets)
+        steering.append(time.perf_counter() - began)
+        step(wanted)
 
-    def _steer(self, targets: Tensor) -> None:
-        began, command = time.perf_counter(), self._trainer.task.commands.command
-        targets, self._memory = policy_step(self._policy, self._engine, command, self._memory)
-        self._steering_seconds += time.perf_counter() - began
-        self._step(targets)
-
-    def run(self, iterations: int, timed: bool = True) -> None:
-        for _ in range(iterations):
-            self._steering_seconds = self._engine.physics_seconds = 0.0
-            began = time.perf_counter()
-            self._trainer.iterate()
-            whole = time.perf_counter() - began - self._steering_seconds
-            if timed:
-                self._rounds.append((self._engine.physics_seconds, whole))
-
-    def speed(self) -> Speed:
-        physics, training = self._trainer.config.steps_per_iteration / np.median(
-            self._rounds, axis=0
-        )
-        mean_speed = self._engine.table.com_vel[:2].norm(dim=0).mean().item()
-        return Speed(physics, training, mean_speed, self._trainer.task.falls)
+    engine.step = steer  # type: ignore[method-assign, assignment]
+    while True:
+        steering.clear()
+        engine.physics_seconds, began = 0.0, time.perf_counter()
+        trainer.iterate()
+        yield engine.physics_seconds, time.perf_counter() - began - sum(steering)
 
 
 def measure(config: TrainConfig, rounds: int) -> dict[str, Speed]:
     """The median iteration of each engine. They take turns, to share any disturbance."""
     use_threads(config.threads)
-    references = (
-        generate_references(config.commands, config.robots.build) if config.priors else None
-    )
-    policy = Policy.load()
-    walkers = {
-        engine: _Walker(config.model_copy(update={"engine": engine}), references, policy)
-        for engine in ("native", "mujoco")
-    }
-    for turn in tqdm(range(-_WARM_UP_ITERATIONS, rounds), unit="round", disable=None):
-        walkers["native"].run(3, timed=turn >= 0)
-        walkers["mujoco"].run(1, timed=turn >= 0)
-    return {engine: walker.speed() for engine, walker in walkers.items()}
+    clips = generate_references(config.commands, config.robots.build) if config.priors else None
+    trainers = {name: Trainer(config.model_copy(update={"engine": name}), clips) for name in _TURNS}
+    walks = {name: _walk(trainer, Policy.load()) for name, trainer in trainers.items()}
+    seconds = [
+        {name: list(islice(walks[name], count)) for name, count in _TURNS.items()}
+        for _ in trange(_WARM_UP_ROUNDS + rounds, unit="round", disable=None)
+    ][_WARM_UP_ROUNDS:]
+    speeds = {}
+    for name, trainer in trainers.items():
+        physics, whole = config.steps_per_iteration / np.median([s[name] for s in seconds], (0, 1))
+        mean_speed = trainer.task.engine.table.com_vel[:2].norm(dim=0).mean().item()
+        speeds[name] = Speed(physics, whole, mean_speed, trainer.task.falls)
+    return speeds
 
 
 def peak_memory() -> float:

@@ -37,12 +37,10 @@ class MujocoEngine(Engine):
         return np.moveaxis(getattr(self.table, name).numpy(), -1, 0)
 
     def parameters_changed(self) -> None:
-        expand, read = self._batch.expand, self._read
+        expand, read, inertia = self._batch.expand, self._read, self.model.body_inertia[1:]
         expand("body_mass")[:, 1:] = read("mass")
         expand("body_ipos")[:, 1:] = read("centre")
-        expand("body_inertia")[:, 1:] = (
-            self.model.body_inertia[1:] * read("inertia_scale")[..., None]
-        )
+        expand("body_inertia")[:, 1:] = inertia * read("inertia_scale")[..., None]
         expand("dof_armature")[:, 6:] = read("armature")
         expand("dof_frictionloss")[:, 6:] = read("dry_friction")
         expand("dof_damping")[:, 6:] = read("viscous_friction")
@@ -53,38 +51,31 @@ class MujocoEngine(Engine):
         self._batch.set_const()
 
     def simulate(self, steps: int) -> None:
-        batch, read, table = self._batch, self._read, self.table
+        batch, read, table, motors = self._batch, self._read, self.table, self.build.motors
         batch.qpos, batch.qvel = self._qpos, self._qvel
         batch.xfrc_applied[:, self._torso, :3] = read("push_force")
-        curve = "driving_torque", "braking_torque", "corner_speed", "no_load_speed"
-        envelope = TorqueEnvelope(
-            replace(self.build.motors, **{n: read(n)[:, None] for n in curve})
-        )
+        limits = "driving_torque", "braking_torque", "corner_speed", "no_load_speed"
+        curves = TorqueEnvelope(replace(motors, **{name: read(name)[:, None] for name in limits}))
         batch.time = 1.0  # MuJoCo restarts a simulation that diverges, from time zero.
         table.results.zero_()
         for step in range(steps):
             age = np.ceil((read("delay") - step) / PHYSICS_STEPS).clip(0).astype(int)
             batch.ctrl = read("stiffness") * read("targets")[np.arange(table.count), age]
-            batch.expand("actuator_forcerange")[:] = envelope.bounds(batch.qvel[:, 6:]).swapaxes(
-                1, 2
-            )
+            batch.expand("actuator_forcerange").swapaxes(1, 2)[:] = curves.bounds(batch.qvel[:, 6:])
             began = time.perf_counter()
             batch.step()
             self.physics_seconds += time.perf_counter() - began
             self._accumulate(1 / steps)
         self._report()
 
-    def _sensor(self, name: str) -> np.ndarray:
-        return np.asarray(self._batch.sensor(name).data)
-
     def _accumulate(self, share: float) -> None:
         batch, read = self._batch, self._read
-        for side in range(2):
-            read("foot_force")[:, side] += share * self._sensor(f"foot_force{side}")
+        distance, forces = np.hsplit(batch.sensordata[:, -7:], [1])  # The contact sensors'.
+        read("foot_force")[:] += share * forces.reshape(-1, 2, 3)
         read("torque")[:] += share * batch.actuator_force
         read("power")[:] += share * (batch.actuator_force * batch.qvel[:, 6:]).clip(0).sum(axis=1)
         overlap = read("self_overlap")
-        np.maximum(overlap, -self._sensor("self_distance")[:, 0], out=overlap)
+        np.maximum(overlap, -distance[:, 0], out=overlap)
 
     def _report(self) -> None:
         batch, read, model, table = self._batch, self._read, self.model, self.table
@@ -117,13 +108,12 @@ def _add_sensors(spec: mujoco.MjSpec, build: Build) -> None:
     for kind, foot in product([kinds.mjSENS_FRAMEPOS, kinds.mjSENS_FRAMELINVEL], build.foot_links):
         spec.add_sensor(type=kind, objtype=frame, objname=foot)
 
-    def contact(name: str, field: int, reduce: int, *ends: object) -> None:
+    def contact(field: int, reduce: int, *ends: object) -> None:
         between = dict(zip(("objtype", "objname", "reftype", "refname"), ends, strict=True))
-        options = [1 << int(field), reduce, 1]
-        spec.add_sensor(name=name, type=kinds.mjSENS_CONTACT, intprm=options, **between)
+        spec.add_sensor(type=kinds.mjSENS_CONTACT, intprm=[1 << int(field), reduce, 1], **between)
 
     data, nearest, net_force = mujoco.mjtConDataField, 1, 3
     floor, robot = (mujoco.mjtObj.mjOBJ_GEOM, FLOOR), (frame, build.base_link)
-    contact("self_distance", data.mjCONDATA_DIST, nearest, *robot, *robot)
-    for side, foot in enumerate(build.foot_links):
-        contact(f"foot_force{side}", data.mjCONDATA_FORCE, net_force, *floor, body, foot)
+    contact(data.mjCONDATA_DIST, nearest, *robot, *robot)
+    for foot in build.foot_links:
+        contact(data.mjCONDATA_FORCE, net_force, *floor, body, foot)

@@ -13,25 +13,19 @@ from adp_training.engines.base import TIMESTEP, Engine, training_spec
 from adp_training.engines.robot_header import robot_header
 
 _SOURCE = Path(__file__).parent / "cpp" / "engine.cpp"
-_SCALARS = {
-    torch.float32: ["-DADP_SCALAR=float"],
-    torch.float64: ["-DADP_SCALAR=double", "-DADP_LANES=1"],
-}
+_FLOAT, _DOUBLE = ["-DADP_SCALAR=float"], ["-DADP_SCALAR=double", "-DADP_LANES=1"]
 
 
 class NativeEngine(Engine):
-    """Runs in the precision `dtype`, on as many threads as torch."""
+    """Runs in single or `double` precision, on as many threads as torch."""
 
     def __init__(
-        self,
-        build: Build,
-        count: int,
-        dtype: torch.dtype = torch.float32,
-        flags: Sequence[str] = (),
+        self, build: Build, count: int, double: bool = False, flags: Sequence[str] = ()
     ) -> None:
+        dtype, scalar = (torch.float64, _DOUBLE) if double else (torch.float32, _FLOAT)
         super().__init__(build, training_spec(build).compile(), count, dtype)
         headers = {"robot.hpp": robot_header(build, self.model, self.table)}
-        self._library = load_compiled(_SOURCE, headers, [*_SCALARS[dtype], *flags])
+        self._library = load_compiled(_SOURCE, headers, [*scalar, *flags])
         self.lanes: int = self._library.adp_lanes()
 
     def simulate(self, steps: int) -> None:

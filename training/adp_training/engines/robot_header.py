@@ -28,7 +28,8 @@ def robot_header(build: Build, model: mujoco.MjModel, table: StateTable) -> str:
     along = axis[:, :, None] * axis[:, None, :]
     across = np.cross(np.eye(3), axis[:, None, :])
 
-    sizes = {
+    constants: dict[str, ArrayLike] = {
+        "kDivergedSize": DIVERGED_SIZE,
         "kBodies": len(parent),
         "kJoints": len(axis),
         "kForks": len(forks),
@@ -39,8 +40,6 @@ def robot_header(build: Build, model: mujoco.MjModel, table: StateTable) -> str:
         "kTorso": body_id(model, build, build.torso_link) - 1,
         "kTargets": NUM_TARGETS,
         "kStepsPerTarget": PHYSICS_STEPS,
-    }
-    arrays: dict[str, ArrayLike] = {
         "parent": parent,
         "fork": [forks.index(body) if body in forks else -1 for body in range(len(parent))],
         "inertia": principal * model.body_inertia[1:, None, :] @ principal.swapaxes(1, 2),
@@ -63,18 +62,10 @@ def robot_header(build: Build, model: mujoco.MjModel, table: StateTable) -> str:
         "pair": np.searchsorted(capsules, pairs),
         "pair_mass": 1 / model.body_invweight0[model.geom_bodyid[pairs], 0].sum(axis=1),
     }
-    lines = [
-        "#pragma once",
-        "namespace adp::robot {",
-        f"constexpr Scalar kDivergedSize = {DIVERGED_SIZE};",
-        *(f"constexpr int {name} = {value};" for name, value in sizes.items()),
-        *(_declaration(name, np.asarray(value)) for name, value in arrays.items()),
-        "}",
-        "namespace adp::row {",
-        *(f"constexpr int {name} = {value};" for name, value in table.first_row.items()),
-        "}",
-    ]
-    return "\n".join(lines) + "\n"
+    return "#pragma once\n" + "".join(
+        [_declaration("robot", *constant) for constant in constants.items()]
+        + [_declaration("row", *field) for field in table.first_row.items()]
+    )
 
 
 def _chain(parent: np.ndarray, body: int) -> list[int]:
@@ -86,8 +77,9 @@ def _rotations(quaternions: Array) -> Array:
     return Rotation.from_quat(np.roll(quaternions, -1, axis=1)).as_matrix()
 
 
-def _declaration(name: str, value: np.ndarray) -> str:
+def _declaration(namespace: str, name: str, given: ArrayLike) -> str:
+    value = np.asarray(given)
     kind = "int" if value.dtype.kind == "i" else "Scalar"
     shape = "".join(f"[{size}]" for size in value.shape)
     braces = str(value.tolist()).replace("[", "{").replace("]", "}")
-    return f"constexpr {kind} {name}{shape} = {braces};"
+    return f"namespace adp::{namespace} {{ constexpr {kind} {name}{shape} = {braces}; }}\n"

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from adp_core.slots import SLOT_NAMES
 from adp_training.features import feature
-from adp_training.frames import column, into_heading
+from adp_training.frames import column
 from adp_training.snapshot import Snapshot
 
 _JOINTS = SLOT_NAMES.index("left_shoulder_pitch_joint")
@@ -32,12 +32,12 @@ def pelvis_pose(s: Snapshot) -> Tensor:
 
 @feature(0.7, 0.4, 0.4, 2.0, 2.0, 2.0)
 def pelvis_twist(s: Snapshot) -> Tensor:
-    return torch.cat([into_heading(s.base_vel, s.heading), s.base_ang_vel])
+    return torch.cat([s.in_heading(s.base_vel), s.base_ang_vel])
 
 
 @feature(*(0.2, 0.12, 0.1) * 2)
 def feet(s: Snapshot) -> Tensor:
     """From a point on the floor below a standing pelvis, in the heading frame."""
-    places = into_heading(s.foot_pos - s.base_pos, s.heading)
+    places = s.in_heading(s.foot_pos - s.base_pos)
     places[:, 2] += _HEIGHT
     return places.flatten(0, 1)

@@ -78,6 +78,5 @@ class CompiledPasses:
 
 
 def passes_for(kind: str, network: SymmetricMlp, samples: int) -> TorchPasses | CompiledPasses:
-    return (CompiledPasses if kind == "compiled" and can_compile() else TorchPasses)(
-        network, samples
-    )
+    compiled = kind == "compiled" and can_compile()
+    return CompiledPasses(network, samples) if compiled else TorchPasses(network, samples)

@@ -56,8 +56,6 @@ def surrogate_gradients(
 
 
 class Ppo(nn.Module):
-    actor_rate: Tensor
-
     def __init__(
         self, config: PpoSettings, actor: ActorSettings, env: Environment, random: RandomSource
     ) -> None:
@@ -66,7 +64,7 @@ class Ppo(nn.Module):
         self.actor = Actor(actor, env.input_mirror, env.action_mirror, env.estimate_mirror)
         critic_inputs = env.input_mirror + env.privileged_mirror
         self.critic = SymmetricMlp(critic_inputs, config.critic_hidden, SCALAR, _CRITIC_GAIN)
-        self.register_buffer("actor_rate", torch.tensor(config.learning_rate))
+        self.actor_rate = nn.Buffer(torch.tensor(config.learning_rate))
         self.discount, self.most_noise, self.annealing = config.discount[0], actor.noise, 1.0
         """Set by the schedule. `annealing` is a factor that falls at the end of a run."""
         self.actor_soap = Soap(self.actor.network, rotate=config.optimiser == "soap")

@@ -16,16 +16,11 @@ _MOMENTUM, _SQUARES, _COVARIANCES = 0.9, 0.98, 0.97
 class _Bases(nn.Module):
     """The covariances of a layer's gradients, by rows and by columns, and their eigenvectors."""
 
-    row_covariance: Tensor
-    column_covariance: Tensor
-    rows: Tensor
-    columns: Tensor
-
     def __init__(self, height: int, width: int) -> None:
         super().__init__()
-        for name, size in ("row", height), ("column", width):
-            self.register_buffer(f"{name}_covariance", torch.zeros(2, size, size))
-            self.register_buffer(f"{name}s", torch.eye(size).repeat(2, 1, 1))
+        self.row_covariance = nn.Buffer(torch.zeros(2, height, height))
+        self.column_covariance = nn.Buffer(torch.zeros(2, width, width))
+        self.rows, self.columns = (nn.Buffer(torch.eye(n).repeat(2, 1, 1)) for n in (height, width))
 
     def observe(self, gradients: Tensor) -> None:
         self.row_covariance.baddbmm_(gradients, gradients.mT, beta=_COVARIANCES)
@@ -45,11 +40,6 @@ class _Bases(nn.Module):
 class Soap(nn.Module):
     """Its state is in buffers, so that it is saved with the module that owns it."""
 
-    momentum: Tensor
-    squares: Tensor
-    fading: Tensor
-    """Each average's beta to the power of the steps taken, for Adam's bias correction."""
-
     def __init__(self, network: SymmetricMlp, rotate: bool = True) -> None:
         """Without `rotate` it keeps no bases, and is Adam."""
         super().__init__()
@@ -59,9 +49,10 @@ class Soap(nn.Module):
         self._layers = [(_Bases(*layer.shape[1:]), layer) for layer in matrices]
         """Each layer's bases, and its matrices within `_work`."""
         self.bases = nn.ModuleList(bases for bases, _ in self._layers)
-        self.register_buffer("momentum", torch.zeros_like(self._weights))
-        self.register_buffer("squares", torch.zeros_like(self._weights))
-        self.register_buffer("fading", torch.ones(2))
+        self.momentum = nn.Buffer(torch.zeros_like(self._weights))
+        self.squares = nn.Buffer(torch.zeros_like(self._weights))
+        self.fading = nn.Buffer(torch.ones(2))
+        """Each average's beta to the power of the steps taken, for Adam's bias correction."""
 
     def step(self, gradient: Tensor, rate: float, observe: bool) -> None:
         """Follow `gradient`, made at most 1 long. With `observe`, it counts for the next bases."""

@@ -70,9 +70,8 @@ class Prior(Base):
             # A penalty on references alone lets the discriminator saturate: they are too clean.
             share = torch.rand(len(policy), 1, generator=random.generator, dtype=policy.dtype)
             between, layers = torch.lerp(reference, policy, share).requires_grad_(), self._layers()
-            (gradient,) = torch.autograd.grad(
-                evaluate(layers, between).sum(), between, create_graph=True
-            )
+            score = evaluate(layers, between).sum()
+            (gradient,) = torch.autograd.grad(score, between, create_graph=True)
             scores = evaluate(layers, torch.cat([reference, policy])).view(2, -1)
             loss = discriminator_loss(scores[0], scores[1], settings.loss)
             loss = loss + settings.gradient_penalty * gradient.square().sum() / len(gradient)

@@ -8,12 +8,12 @@ from tqdm import tqdm
 
 from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array
-from adp_training.references.body import standing_body
+from adp_training.config import Commands
+from adp_training.references.body import RigidBody
 from adp_training.references.legs import Legs
 from adp_training.references.store import ReferenceSet
 from adp_training.references.stride import Stride, StrideSolver, gait_for
 from adp_training.snapshot import Snapshot
-from adp_training.task.settings import Commands
 
 _GRID_SPACING = (0.2, 0.25, 0.5)
 """Forward m/s, left m/s and yaw rad/s, at most."""
@@ -49,7 +49,7 @@ def stride_snapshot(build: Build, stride: Stride, poses: dict[str, Array], mass:
 
 
 def generate_references(commands: Commands, build: Build) -> ReferenceSet:
-    body, clips = standing_body(build), []
+    body, clips = RigidBody(build), []
     solver, legs = functools.cache(functools.partial(StrideSolver, body)), Legs(build, body)
     for command in tqdm(command_grid(commands), desc="references", unit="stride", disable=None):
         stride = solver(*gait_for(command)).solve(command)

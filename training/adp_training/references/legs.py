@@ -5,7 +5,7 @@ import pinocchio as pin
 
 from adp_core.build import Build
 from adp_core.constants import Array
-from adp_training.references.body import RigidBody, robot_model
+from adp_training.references.body import RigidBody
 from adp_training.references.stride import Stride
 
 LIFT = 0.08
@@ -37,7 +37,7 @@ class Legs:
     """Only the base and the legs move."""
 
     def __init__(self, build: Build, body: RigidBody) -> None:
-        self._build, self._model, self._sole = build, robot_model(build), body.sole
+        self._build, self._model, self._sole = build, body.model, body.sole
         self._lower, self._upper = build.lower[build.legs].copy(), build.upper[build.legs]
         self._lower[build.joints_of("knee")] = _LEAST_KNEE_BEND
         self._width = np.minimum((self._upper - self._lower) * _BARRIER_SHARE, _WIDEST_BARRIER)

@@ -14,6 +14,7 @@ from adp_training.snapshot import SNAPSHOT_SIZE
 
 FORMAT_VERSION = 2
 MAX_BYTES = 256 * 2**20
+_AXES = "forward", "left", "yaw"
 REFERENCE_SET = FileKind("a reference set", rb"\APK.*version\.npy.*lengths\.npy.*frames\.npy")
 
 
@@ -50,9 +51,7 @@ class ReferenceSet:
 
     def check_covers(self, ranges: Sequence[tuple[float, float]], path: Path) -> None:
         """Refuse to train on commands (forward, left, yaw) that lie beyond the clips'."""
-        for name, (low, high), held in zip(
-            ("forward", "left", "yaw"), ranges, self.frames.T[:3], strict=True
-        ):
+        for name, (low, high), held in zip(_AXES, ranges, self.frames.T[:3], strict=True):
             if low < held.min() - 1e-6 or high > held.max() + 1e-6:
                 raise AdpError(
                     f"{path} covers {name} commands from {held.min():g} to {held.max():g}, but the "

@@ -161,9 +161,8 @@ class StrideSolver:
         try:
             solution = self._opti.solve()
         except RuntimeError:
-            raise AdpError(
-                f"no stride follows the command {command.round(2).tolist()}: narrow `commands`"
-            ) from None
+            asked = command.round(2).tolist()
+            raise AdpError(f"no stride follows the command {asked}: narrow `commands`") from None
         values = [np.array(solution.value(ca.densify(output))) for output in self._outputs]
         position, velocity, momentum, attitude, ang_vel, left, right, *feet = values
         force, point = np.reshape(feet, (2, 2, 3, self._knots))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from adp_core.files import alone_in, replacing
+from adp_core.files import alone_in, write_files
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings, check_command, run_level
 from adp_experiments.evaluation.scores import GRID_START, GRID_STEP, J80_SUCCESS, Level
@@ -37,8 +37,7 @@ def run_job(job: Job, folder: Path, references: Path) -> None:
         train(job.config.model_copy(update={"prior": prior, "threads": threads}), own, False)
         checkpoint = Checkpoint.load(own)
         policy = export_checkpoint(checkpoint, own / "policy.onnx")
-        robots = job.config.robots
-        nominal = NOMINAL.but(variant=robots.variants[0], hands=robots.hands)
+        nominal = NOMINAL.but(variant=job.config.robots.variants[0], hands=job.config.robots.hands)
         clips = ReferenceSet.load(references, nominal.build)
         result = {
             "steps": checkpoint.state["steps"],
@@ -47,8 +46,7 @@ def run_job(job: Job, folder: Path, references: Path) -> None:
             **judge(policy, nominal, clips, job.judging, threads),
             **_curves(own),
         }
-        with replacing(job.result_in(folder)) as file:
-            file.write(to_json(result).encode())
+        write_files({job.result_in(folder): to_json(result)})
 
 
 def judge(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from adp_core.errors import AdpError
-from adp_core.files import replacing
+from adp_core.files import write_files
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20
@@ -55,5 +55,4 @@ class Ledger:
         parts = [f'"format_version": {FORMAT_VERSION}']
         for name, runs in ("runs", self.runs), ("superseded", self.superseded):
             parts.append(f'"{name}": [\n' + ",\n".join(map(json.dumps, runs)) + "\n]")
-        with replacing(self.path) as file:
-            file.write(("{" + ", ".join(parts) + "}\n").encode())
+        write_files({self.path: "{" + ", ".join(parts) + "}\n"})

@@ -11,9 +11,9 @@ from adp_experiments.bench import BenchSettings
 from adp_experiments.evaluation.trial import CommandedWalk
 from adp_sim.conditions import Conditions
 from adp_sim.push import DIRECTIONS, Push
-from adp_sim.robot import SimRobot
 from adp_sim.world import PHYSICS_STEP, STEPS_PER_CONTROL
 from adp_training.features import DYNAMICS, KINEMATICS, Features
+from adp_training.frames import column
 from adp_training.references.store import ReferenceSet
 from adp_training.references.windows import ReferenceWindows
 from adp_training.snapshot import Snapshot
@@ -75,36 +75,27 @@ def record(
             return None
         if step == BEFORE:
             robot.push(Push(direction=degrees, dv=judging.push))
-        if rollout.fall:
-            frames.append(frames[-1])
-            continue
-        momentum, forces = robot.angular_momentum, []
-        for _ in range(STEPS_PER_CONTROL):
-            rollout.run(PHYSICS_STEP)
-            forces.append(robot.foot_forces)
-        frames.append(_frame(robot, conditions.build, command, momentum, np.mean(forces, axis=0)))
+        frames.append(frames[-1] if rollout.fall else _next_frame(rollout, conditions.build))
     fields = {name: np.stack([frame[name] for frame in frames], axis=-1) for name in frames[0]}
-    return Snapshot.of(conditions.build, **fields)
+    return Snapshot.of(conditions.build, command=column(command).expand(3, len(frames)), **fields)
 
 
-def _frame(
-    robot: SimRobot, build: Build, command: object, last_momentum: Array, forces: Array
-) -> dict[str, Array]:
-    fields = {
-        "command": command,
+def _next_frame(rollout: CommandedWalk, build: Build) -> dict[str, Array]:
+    """Simulate one control period. Returns the fields of a `Snapshot`."""
+    robot, momentum = rollout.robot, rollout.robot.angular_momentum
+    forces = np.zeros((STEPS_PER_CONTROL, 2, 3))
+    for force in forces:
+        rollout.run(PHYSICS_STEP)
+        force[:] = robot.foot_forces
+    names = "base_pos", "base_quat", "joint_pos", "base_vel", "base_ang_vel", "joint_vel"
+    state = np.split(robot.data.qpos.copy(), [3, 7]) + np.split(robot.data.qvel.copy(), [3, 6])
+    return dict(zip(names, state, strict=True)) | {
         "com_vel": robot.com_velocity,
         "momentum": robot.angular_momentum,
-        "momentum_rate": (robot.angular_momentum - last_momentum) / CONTROL_PERIOD,
-        "foot_load": forces / (robot.model.body_subtreemass[0] * GRAVITY),
-        "base_pos": robot.position,
-        "base_quat": robot.quaternion,
-        "base_vel": robot.linear_velocity,
-        "base_ang_vel": robot.angular_velocity,
-        "joint_pos": robot.data.qpos[7:],
-        "joint_vel": robot.data.qvel[6:],
-        "foot_pos": [robot.data.body(link).xpos for link in build.foot_links],
+        "momentum_rate": (robot.angular_momentum - momentum) / CONTROL_PERIOD,
+        "foot_load": forces.mean(0) / (robot.model.body_subtreemass[0] * GRAVITY),
+        "foot_pos": np.array([robot.data.body(link).xpos for link in build.foot_links]),
     }
-    return {name: np.array(value) for name, value in fields.items()}
 
 
 def probe(

@@ -59,14 +59,13 @@ def _references(job: Job, folder: Path) -> Path:
 
 
 def _entry(job: Job, folder: Path, failure: str) -> Run:
+    unrelated = {"prior": {"references"}}
     entry = {
         "variant": job.variant,
         "seed": job.config.seed,
         "status": "failed" if failure else "done",
         "key": job.key,
-        "settings": job.config.model_dump(
-            mode="json", exclude_defaults=True, exclude={"prior": {"references"}}
-        ),
+        "settings": job.config.model_dump(mode="json", exclude_defaults=True, exclude=unrelated),
     }
     if failure:
         return entry | {"steps": None, "error": failure}

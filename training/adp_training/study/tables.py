@@ -1,32 +1,26 @@
 """The paper's tables as Markdown, from a study's runs. A cell is the mean and range over seeds."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import mean
+from typing import Any
 
 from adp_training.study.ledger import Run
 
 _PAPER_RECOVERY = {
-    "none": (5.5, 49.5, 10.52),
-    "pointwise": (14.1, 66.0, 9.73),
-    "amp": (73.4, 99.0, 4.76),
-    "adp": (91.4, 115.5, 2.48),
+    "none": "5.5, 49.5, 10.52, 2.89",
+    "pointwise": "14.1, 66, 9.73, 2.68",
+    "amp": "73.4, 99, 4.76, 1.3",
+    "adp": "91.4, 115.5, 2.48, 0.84",
 }
-"""StateTable I of the paper: success in %, J80 in N s and recovery time in s."""
-_PAPER_VELOCITY_ERROR = {"none": 2.89, "pointwise": 2.68, "amp": 1.30, "adp": 0.84}
-_PAPER_SENSITIVITY = {"joints": (4.3, 160, 2.2, 0.98), "dynamics": (6.0, 20, 3.9, 1.0)}
-"""StateTable II: peak fold change, rise time in ms, area and separation."""
-_PAPER_ABLATIONS = {
-    "adp": (91.4, 1.13),
-    "no_momentum": (45.3, 3.04),
-    "no_force": (82.0, 1.51),
-    "no_contact": (30.5, 3.82),
-    "window_1": (28.1, None),
-    "window_4": (49.2, None),
-    "window_16": (33.6, None),
-}
-"""StateTable III and its text: success in % and the distance to the references."""
+"""Table I of the paper: success in %, J80 in N s, recovery time in s and velocity error in m/s."""
+_PAPER_SENSITIVITY = {"joints": "4.3, 160, 2.2, 0.98", "dynamics": "6, 20, 3.9, 1"}
+"""Table II: peak fold change, rise time in ms, area and separation."""
+_PAPER_ABLATIONS = {"adp": "91.4, 1.13", "no_momentum": "45.3, 3.04", "no_force": "82, 1.51"}
+_PAPER_ABLATIONS |= {"no_contact": "30.5, 3.82"}
+_PAPER_ABLATIONS |= {"window_1": "28.1", "window_4": "49.2", "window_16": "33.6"}
+"""Table III and its text: success in % and the distance to the references."""
 ABLATIONS = tuple(_PAPER_ABLATIONS)
 
 
@@ -39,14 +33,10 @@ class Column:
     factor: float = 1.0
 
     def values(self, runs: Iterable[Run]) -> list[float]:
-        found = []
-        for run in runs:
-            value: object = run
-            for key in self.path.split("."):
-                value = value.get(key) if isinstance(value, dict) else None
-            if isinstance(value, int | float):
-                found.append(value * self.factor)
-        return found
+        values: list[Any] = list(runs)
+        for key in self.path.split("."):
+            values = [value.get(key) for value in values if isinstance(value, dict)]
+        return [value * self.factor for value in values if isinstance(value, int | float)]
 
     def cell(self, runs: Iterable[Run]) -> str:
         if not (values := self.values(runs)):
@@ -87,33 +77,24 @@ def tables(runs: Sequence[Run]) -> dict[str, str]:
         Column("chatter, rad/s", "chatter", 2),
         Column("foot lift, cm", "foot_lift", 1, 100),
     ]
-    paper = {name: (*row, _PAPER_VELOCITY_ERROR[name]) for name, row in _PAPER_RECOVERY.items()}
+    strength = [easy, hard, J80]
     return {
-        "recovery": _table(main, [easy, hard, J80, recovery, error], paper.get, "%, N s, s, m/s"),
+        "recovery": _table(main, [*strength, recovery, error], _PAPER_RECOVERY, "%, N s, s, m/s"),
         "sensitivity": _sensitivity(groups.get("adp") or runs),
-        "ablations": _table(
-            ablations, [easy, hard, J80, _DISTANCE], _PAPER_ABLATIONS.get, "%, distance"
-        ),
-        "naturalness": _table(main, [hard, *gait]),
+        "ablations": _table(ablations, [*strength, _DISTANCE], _PAPER_ABLATIONS, "%, distance"),
+        "naturalness": _table(main, [hard, *gait], {}, ""),
     }
 
 
 def _table(
-    groups: dict[str, list[Run]],
-    columns: Sequence[Column],
-    paper: Callable[[str], Sequence[float | None] | None] | None = None,
-    paper_title: str = "",
+    groups: dict[str, list[Run]], columns: list[Column], paper: dict[str, str], units: str
 ) -> str:
-    rows = [["variant", "seeds", *(column.title for column in columns)]]
+    rows = [["variant", "seeds", *(column.title for column in columns), f"paper: {units}"]]
     for name, runs in groups.items():
         failed = sum(run["status"] != "done" for run in runs)
         seeds = f"{len(runs) - failed}" + (f", and {failed} FAILED" if failed else "")
-        rows.append([_literal(name), seeds, *(column.cell(runs) for column in columns)])
-    if paper:
-        rows[0].append(f"paper: {paper_title}")
-        for row, name in zip(rows[1:], groups, strict=True):
-            row.append(_quoted(paper(name)))
-    return _markdown(rows)
+        rows.append([_literal(name), seeds, *(c.cell(runs) for c in columns), paper.get(name, "")])
+    return _markdown(rows if paper else [row[:-1] for row in rows])
 
 
 def _sensitivity(runs: Sequence[Run]) -> str:
@@ -121,12 +102,8 @@ def _sensitivity(runs: Sequence[Run]) -> str:
     for name in dict.fromkeys(name for run in runs for name in run.get("sensitivity", ())):
         measures = ("peak_fold", 1, 1), ("rise_time", 0, 1000), ("area", 1, 1), ("separation", 2, 1)
         cells = [Column("", f"sensitivity.{name}.{key}", *how).cell(runs) for key, *how in measures]
-        rows.append([_literal(name), *cells, _quoted(_PAPER_SENSITIVITY.get(name))])
+        rows.append([_literal(name), *cells, _PAPER_SENSITIVITY.get(name, "")])
     return _markdown(rows)
-
-
-def _quoted(figures: Sequence[float | None] | None) -> str:
-    return ", ".join(f"{value:g}" for value in figures or () if value is not None)
 
 
 def _literal(name: str) -> str:

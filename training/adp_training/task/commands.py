@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from adp_core.constants import CONTROL_PERIOD
+from adp_training.config import Commands
 from adp_training.randomness import RandomSource
-from adp_training.task.settings import Commands
 
 _AXIS_SHARE = 0.7
 """Each axis takes part in this share of commands, so that pure motions are practised too."""

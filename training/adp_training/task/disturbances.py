@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from adp_core.constants import CONTROL_PERIOD
+from adp_training.config import Pushes
 from adp_training.engines.table import StateTable
 from adp_training.randomness import RandomSource
-from adp_training.task.settings import Pushes
 
 SECTORS = 5
 """Forward, obliquely forward, sideways, obliquely back and back. Left and right share a level."""

@@ -25,12 +25,11 @@ class ActorInterface:
         self.build = build = config.robots.build
         self._group = group = ObservationGroup(ACTOR, config.task.actor_observations, build)
         self.action_mirror, driven = driven_joints(build), driven_of(build)
-        reach = np.maximum(
-            build.motors.torque_limit / build.stiffness * _TORQUE_SHARE, _LEAST_REACH
-        )
+        reach = (build.motors.torque_limit / build.stiffness * _TORQUE_SHARE).clip(_LEAST_REACH)
         self._low, self._high = column(((build.target_range - build.pose) / reach)[:, driven])
         self._spread = torch.tensor(np.diag(reach)[:, driven], dtype=torch.float32)
-        self._pose, self._driven = column(build.pose), torch.tensor(driven)
+        self._pose, rows = column(build.pose), torch.tensor(driven)
+        self._driven = lambda values: values.index_select(0, rows)
         self._traced = torch.tensor(group.traced, dtype=torch.long)
         self._keep = column(config.actor.traces)[..., None]
 
@@ -49,7 +48,7 @@ class ActorInterface:
         action = torch.minimum(torch.maximum(action, self._low), self._high)
         last_action = action * _LAST_ACTION_SCALE
         now = torch.cat([inputs.index_select(0, self._traced), last_action[self.build.legs]])
-        past = inputs[len(self._group.mirror) + len(self._driven) :]
+        past = inputs[len(self._group.mirror) + len(self.action_mirror) :]
         past = past.unflatten(0, (len(self._keep), now.shape[0]))
         traces = (now + self._keep * (past - now)).flatten(0, 1)
         return self._pose + self._spread @ action, torch.cat([last_action, traces])

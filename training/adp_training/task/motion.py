@@ -3,15 +3,14 @@
 import torch
 from torch import Tensor
 
-from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.slots import kind_of
+from adp_training.config import TrainConfig
 from adp_training.engines.table import StateTable
 from adp_training.frames import column, heading_of, into_body, into_heading
 from adp_training.snapshot import CONTACT_SHARE, Snapshot
 from adp_training.symmetry import driven_of
 from adp_training.task.disturbances import PushCurriculum
-from adp_training.task.settings import Targets
 
 _ERROR_RATE, _TORQUE_RATE, _POWER_RATE = 0.07, 0.14, 0.3
 """Of running means, for each step. They span about a footstep, half of one, and a spike."""
@@ -27,16 +26,9 @@ class Motion:
     fell: Tensor
     """Whether a termination has ended the episode in this step."""
 
-    def __init__(
-        self,
-        build: Build,
-        table: StateTable,
-        pushes: PushCurriculum,
-        targets: Targets,
-        gating: bool,
-    ) -> None:
+    def __init__(self, config: TrainConfig, table: StateTable, pushes: PushCurriculum) -> None:
+        build, targets, self._gating = config.robots.build, config.task.targets, config.task.gating
         self.build, self.table, self.pushes, self.targets = build, table, pushes, targets
-        self._gating = gating
         kinds, limits = list(map(kind_of, build.joint_names)), build.motors.torque_limit
         self.pose, self.torque_limit = column(build.pose), column(limits)
         self.range_middle = column((build.upper + build.lower) / 2)

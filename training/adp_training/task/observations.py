@@ -20,8 +20,8 @@ class Readings:
     build: Build
     pose: Tensor
     """The build's standing pose, as a column."""
-    driven: Tensor
-    """Indices of the joints that the policy drives."""
+    driven: Callable[[Tensor], Tensor]
+    """Picks the joints that the policy drives from values for all joints."""
     gyro: Tensor
     projected_gravity: Tensor
     """Gravity's direction. Like the gyro, it is in the pelvis frame."""
@@ -41,54 +41,20 @@ class ObservationTerm:
     """Whether the actor keeps running averages of it: of the legs only, if it is by joint."""
 
 
-ACTOR: dict[str, ObservationTerm] = {}
-"""Functions of `Readings`. They become part of the policy file."""
-
-
-def observation(scale: float, mirror: Any, traced: bool = False) -> Callable[[Any], None]:
-    """Declare a function as an observation of the actor. See `ObservationTerm`."""
-    return lambda f: ACTOR.update({f.__name__: ObservationTerm(scale, mirror, f, traced)})
-
-
-@observation(scale=0.4, mirror=ANGULAR, traced=True)
-def gyro(s: Readings) -> Tensor:
-    return s.gyro
-
-
-@observation(scale=2.0, mirror=VECTOR, traced=True)
-def projected_gravity(s: Readings) -> Tensor:
-    """Zero when upright."""
-    return torch.cat([s.projected_gravity[:2], s.projected_gravity[2:] + 1])
-
-
-@observation(scale=1.5, mirror=driven_joints, traced=True)
-def joint_pos(s: Readings) -> Tensor:
-    return (s.joint_pos - s.pose).index_select(0, s.driven)
-
-
-@observation(scale=0.12, mirror=driven_joints, traced=True)
-def joint_vel(s: Readings) -> Tensor:
-    return s.joint_vel.index_select(0, s.driven)
-
-
-@observation(scale=1.0, mirror=COMMAND)
-def command(s: Readings) -> Tensor:
-    return s.command
-
-
-@observation(scale=1.0, mirror=SCALAR)
-def moving(s: Readings) -> Tensor:
-    """0 at a zero command, and 1 from the smallest one that is worth a step, 1/20 m/s."""
-    return (s.command.abs().sum(0) * 20).clamp(max=1)
-
-
-@observation(scale=0.2, mirror=signs(-1))
-def handedness(s: Readings) -> Tensor:
-    """The network is exactly symmetric. This lets it choose a foot when it stands squarely."""
-    return torch.ones_like(s.command[:1])
-
-
 _Term, _FEET, _FOOT_VECTORS = ObservationTerm, SCALAR.pair(), VECTOR.pair()
+_UP = column([0, 0, 1])
+ACTOR = {
+    "gyro": _Term(0.4, ANGULAR, lambda s: s.gyro, traced=True),
+    "projected_gravity": _Term(2.0, VECTOR, lambda s: s.projected_gravity + _UP, traced=True),
+    "joint_pos": _Term(1.5, driven_joints, lambda s: s.driven(s.joint_pos - s.pose), traced=True),
+    "joint_vel": _Term(0.12, driven_joints, lambda s: s.driven(s.joint_vel), traced=True),
+    "command": _Term(1.0, COMMAND, lambda s: s.command),
+    # 1 from the smallest command that is worth a step, 1/20 m/s.
+    "moving": _Term(1.0, SCALAR, lambda s: (s.command.abs().sum(0) * 20).clamp(max=1)),
+    # The network is exactly symmetric. This lets it choose a foot when it stands squarely.
+    "handedness": _Term(0.2, signs(-1), lambda s: torch.ones_like(s.command[:1])),
+}
+"""Functions of `Readings`. They become part of the policy file."""
 CRITIC = {
     "com_vel": _Term(0.7, VECTOR, lambda m: m.in_heading(m.table.com_vel)),
     "momentum": _Term(0.3, ANGULAR, lambda m: m.in_heading(m.table.momentum)),
@@ -112,7 +78,7 @@ CRITIC = {
 
 
 class ObservationGroup:
-    """The terms that are `chosen` among the `declared` ones, scaled and laid end to end."""
+    """The `declared` terms that are `chosen`, scaled and laid end to end in order."""
 
     def __init__(
         self, declared: Mapping[str, ObservationTerm], chosen: Mapping[str, bool], build: Build
@@ -120,13 +86,11 @@ class ObservationGroup:
         self._terms, self.mirror, scales = [], signs(), list[float]()
         self.traced: list[int] = []
         """The components of which the actor keeps running averages."""
-        for name, term in ((name, declared[name]) for name, used in chosen.items() if used):
+        for name, term in ((name, term) for name, term in declared.items() if chosen.get(name)):
             mirror = term.mirror(build) if callable(term.mirror) else term.mirror
-            components = range(len(scales), len(scales) + len(mirror))
+            kept = build.legs if term.mirror is driven_joints else slice(None)
             if term.traced:
-                self.traced += (
-                    components[build.legs] if term.mirror is driven_joints else components
-                )
+                self.traced += range(len(scales), len(scales) + len(mirror))[kept]
             self._terms.append((name, term.function, len(mirror)))
             self.mirror += mirror
             scales += [term.scale] * len(mirror)

@@ -7,12 +7,15 @@ import torch
 from torch import Tensor
 
 from adp_core.constants import GRAVITY
+from adp_sim.conditions import REALISTIC
 from adp_sim.model import body_id
+from adp_training.config import Robots
 from adp_training.engines.base import TIMESTEP, Engine
 from adp_training.frames import column
 from adp_training.randomness import RandomSource
-from adp_training.task.settings import SENSOR_NOISE, Robots
 
+_NOISES = "gyro_noise", "attitude_noise", "joint_pos_noise", "joint_vel_noise"
+SENSOR_NOISE: dict[str, float] = {name: getattr(REALISTIC, name) for name in _NOISES}
 _START_ANGLE, _START_DROP, _START_HALF_TILT, _START_SPEED = 0.12, 0.04, 0.05, 0.3
 """rad, m, rad and m/s: an episode's roughest start, which is like a drop from a gantry."""
 

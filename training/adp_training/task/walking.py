@@ -22,7 +22,7 @@ from adp_training.task.observations import CRITIC, ObservationGroup
 from adp_training.task.randomisation import DomainRandomisation
 from adp_training.task.terminations import TERMINATIONS
 
-_LARGEST_PRIVILEGED = 10.0
+_LARGEST = 10.0
 """A bound on the critic's scaled observations, whose forces spike in a crash."""
 
 
@@ -37,7 +37,7 @@ class WalkingTask:
         self.randomisation = DomainRandomisation(config.robots, engine, random)
         self.commands = CommandSchedule(config.commands, random)
         self.pushes = PushCurriculum(config.pushes, build.mass, table, random)
-        self.motion = Motion(build, table, self.pushes, task.targets, task.gating)
+        self.motion = Motion(config, table, self.pushes)
         self.priors: dict[str, Base] = {}
         """Their rewards are added to the task's."""
         self._terminations = [(TERMINATIONS[n], v) for n, v in task.terminations.items() if v]
@@ -99,8 +99,8 @@ class WalkingTask:
         self.commands.advance(fell)
         sensed = self.randomisation.measure(motion.projected_gravity)
         self.inputs = self.interface.inputs(*sensed, self.commands.command, memory=memory)
-        self.privileged = self._privileged(motion).clamp_(-_LARGEST_PRIVILEGED, _LARGEST_PRIVILEGED)
-        self.estimate = self._estimate(motion).clamp_(-_LARGEST_PRIVILEGED, _LARGEST_PRIVILEGED)
+        self.privileged = self._privileged(motion).clamp_(-_LARGEST, _LARGEST)
+        self.estimate = self._estimate(motion).clamp_(-_LARGEST, _LARGEST)
 
     def report(self, steps: int) -> dict[str, float]:
         """Figures for the curves, over the `steps` since the last report."""

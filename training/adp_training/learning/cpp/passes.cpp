@@ -50,12 +50,9 @@ struct SymmetricMlp {
       const int in = layers[i].in, out = layers[i].out;
       Buffer<Stored> matrix(in * out);
       for (int first : {layers[i].weights, layers[i].weights + in * out}) {
-        if (transposed)
-          for (int k = 0; k < in; ++k)
-            for (int j = 0; j < out; ++j) matrix[j * in + k] = narrow(weights[first + k * out + j]);
-        else
-          std::transform(weights + first, weights + first + in * out, matrix.begin(),
-                         [](float x) { return narrow(x); });
+        for (int k = 0; k < in; ++k)
+          for (int j = 0; j < out; ++j)
+            matrix[transposed ? j * in + k : k * out + j] = narrow(weights[first + k * out + j]);
         pack_columns(matrix.data(), transposed ? out : in, transposed ? in : out,
                      &words[first / kPerWord]);
       }

@@ -25,12 +25,14 @@ using Word = uint32_t;
 typedef float Floats __attribute__((vector_size(4 * kLanes)));
 typedef Word Words __attribute__((vector_size(4 * kLanes)));
 
-template <class To, class From>
-To same_bits(From from) {
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
+template <class T>
+T load(const void* unaligned) {
+  T value;
+  std::memcpy(&value, unaligned, sizeof value);
+  return value;
 }
+template <class To, class From>
+To same_bits(From from) { return load<To>(&from); }
 
 // A vector that straddles two cache lines takes twice as long to load.
 template <class T>
@@ -41,13 +43,6 @@ struct Aligned {
 };
 template <class T>
 using Buffer = std::vector<T, Aligned<T>>;
-
-template <class Vector>
-Vector load(const void* unaligned) {
-  Vector vector;
-  std::memcpy(&vector, unaligned, sizeof vector);
-  return vector;
-}
 
 #ifdef __AVX512BF16__
 using Stored = uint16_t;
