@@ -1,7 +1,6 @@
 """Typed settings, read from the YAML files that users edit."""
 
 import difflib
-import re
 import typing
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import Annotated, Any, TypeVar
 
 import pydantic
 import yaml
+from ruamel.yaml import YAML, AliasEvent, MappingNode, Node, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from adp_core.errors import AdpError
 from adp_core.slots import SLOT_NAMES
@@ -34,7 +35,7 @@ class Settings(pydantic.BaseModel):
     @pydantic.field_validator("*", mode="before")
     @classmethod
     def _as_meant(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
-        """`yes` is no number, and a section whose keys are all commented out is the default."""
+        """`true` is not a number, and a section whose keys are all commented out is the default."""
         field = cls.model_fields[info.field_name or ""]
         if isinstance(value, bool) and field.annotation in (int, float):
             raise ValueError("expected a number")
@@ -53,39 +54,6 @@ def one_of(name: T, valid: Collection[T]) -> T:
 
 
 JointName = Annotated[str, pydantic.AfterValidator(lambda name: one_of(name, SLOT_NAMES))]
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses duplicate keys, and aliases, which can explode in size."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            mark = self.get_mark()
-            raise yaml.MarkedYAMLError(problem="aliases are not supported", problem_mark=mark)
-        return super().compose_node(parent, index)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"duplicate key '{key.value}'", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-# Numbers as YAML 1.2 has them. In PyYAML's 1.1, `1e-3` is text, `010` is 8 and `1:30` is 90.
-_INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
-_Loader.yaml_implicit_resolvers = {
-    first: [resolver for resolver in resolvers if resolver[0] not in (_INT, _FLOAT)]
-    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-}
-_Loader.add_implicit_resolver(_INT, re.compile(r"[-+]?\d+(_\d+)*$"), "-+0123456789")
-_Loader.add_implicit_resolver(
-    _FLOAT, re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\.inf|\.nan)$"), "-+.0123456789"
-)
-_Loader.add_constructor(_INT, lambda _, node: int(node.value))
 
 
 def load_settings(kind: type[S], path: Path | None, overrides: Sequence[str] = ()) -> S:
@@ -131,7 +99,7 @@ def _depth(data: Any, place: Sequence[str | int]) -> int:
     return 1 + _depth(data[place[0]], place[1:])
 
 
-def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
+def _read(path: Path) -> tuple[dict[str, Any], Node | None]:
     try:
         with path.open("rb") as file:
             text = file.read(MAX_FILE_BYTES + 1)
@@ -145,17 +113,25 @@ def _read(path: Path) -> tuple[dict[str, Any], yaml.Node | None]:
         return {}, None
     if not isinstance(data, dict):
         raise AdpError(f"{path}: expected 'key: value' lines")
-    return data, yaml.compose(text, _Loader)
+    return data, _yaml().compose(text)
+
+
+def _yaml() -> YAML:
+    """A reader of YAML 1.2. In PyYAML's 1.1, `1e-3` is text, `010` is 8 and `1:30` is 90."""
+    return YAML(typ="safe", pure=True)
 
 
 def _parse(text: bytes | str, source: str) -> Any:
     try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
+        for event in _yaml().parse(text):
+            if isinstance(event, AliasEvent):  # A few of them can explode in size.
+                raise AdpError(f"{source}:{event.start_mark.line + 1}: aliases are not supported")
+        return _yaml().load(text)
+    except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = ". Use spaces, not tabs" if r"'\t'" in str(error.problem) else ""
         raise AdpError(f"{source}:{line}: {error.problem}{hint}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
         raise AdpError(f"{source} is not readable as UTF-8 YAML: {error}") from None
 
 
@@ -174,15 +150,15 @@ def _apply_override(data: dict[str, Any], override: str) -> tuple[str, ...]:
     return (*parents, leaf)
 
 
-def _line_of(node: yaml.Node | None, place: Sequence[str | int]) -> int:
+def _line_of(node: Node | None, place: Sequence[str | int]) -> int:
     line = 0
     for step in place:
-        if isinstance(node, yaml.MappingNode):
+        if isinstance(node, MappingNode):
             for key, value in node.value:
                 if key.value == step:
                     line, node = key.start_mark.line, value
                     break
-        elif isinstance(node, yaml.SequenceNode) and step in range(len(node.value)):
+        elif isinstance(node, SequenceNode) and step in range(len(node.value)):
             node = node.value[int(step)]
             line = node.start_mark.line
     return line + 1

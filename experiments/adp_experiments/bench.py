@@ -47,7 +47,7 @@ class BenchSettings(Settings):
     )
     """Names or degrees. `any` is a new random direction in each trial."""
     trials: int = Field(default=32, ge=1, le=MAX_TRIALS)
-    """For each size and direction."""
+    """Trials for each size and direction."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     command: Velocity = (0.5, 0.0, 0.0)
     push_duration: float = Field(default=0.0, ge=0, le=MAX_DURATION)
@@ -106,7 +106,7 @@ def run_benchmark(
 
 
 def check_command(policy: Policy, command: Velocity) -> None:
-    """The controller would clamp a command that the policy was not trained for."""
+    """Refuse a command outside the policy's ranges, which the controller would clamp."""
     for name, value, (low, high) in zip(
         ("forward", "left", "yaw"), command, policy.command_ranges, strict=True
     ):

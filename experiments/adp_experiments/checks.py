@@ -1,6 +1,7 @@
 """One line of a verdict."""
 
 from dataclasses import dataclass
+from functools import partial
 
 
 @dataclass(frozen=True)
@@ -13,24 +14,18 @@ class CheckResult:
     """The measured number, if there is one."""
 
 
-def at_most(name: str, value: float | None, limit: float, unit: str, note: str = "") -> CheckResult:
-    """`value` None, for what could not be measured, fails."""
-    passed = value is not None and bool(value <= limit)
-    return CheckResult(
-        name, passed, _measured(value, unit, note), f"at most {limit:g} {unit}", value
-    )
-
-
-def at_least(
-    name: str, value: float | None, limit: float, unit: str, note: str = ""
+def _bound(
+    side: str, name: str, value: float | None, limit: float, unit: str, note: str = ""
 ) -> CheckResult:
-    passed = value is not None and bool(value >= limit)
+    """A `value` of None, for what could not be measured, fails."""
+    required = f"at {side} {limit:g} {unit}"
+    if value is None:
+        return CheckResult(name, False, note or "not measured", required)
+    measured = f"{round(value, 3):.3g} {unit}" + (f" ({note})" if note else "")
     return CheckResult(
-        name, passed, _measured(value, unit, note), f"at least {limit:g} {unit}", value
+        name, bool(value <= limit if side == "most" else value >= limit), measured, required, value
     )
 
 
-def _measured(value: float | None, unit: str, note: str) -> str:
-    if value is None:
-        return note or "not measured"
-    return f"{round(value, 3):.3g} {unit}" + (f" ({note})" if note else "")
+at_most = partial(_bound, "most")
+at_least = partial(_bound, "least")

@@ -1,4 +1,4 @@
-"""Holds a policy against all that ADP asks of one before it ships."""
+"""Checks a policy against every requirement for shipping it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -58,7 +58,7 @@ Measured = list[tuple[SteadyRun, Steady | str]]
 class QualifySettings(Settings):
     parts: tuple[Part, ...] = PARTS
     trials: int = Field(default=32, ge=1, le=MAX_TRIALS // 4)
-    """For each direction of a push. All other counts of runs are in proportion."""
+    """Trials for each direction of a push. All other counts of runs are in proportion."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     variant: int | None = None
     """The build to measure on. By default the standard one if the policy lists it, or its first."""

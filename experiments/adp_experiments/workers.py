@@ -24,7 +24,7 @@ _policy: Policy
 
 
 def worker_count(wanted: int | None) -> int:
-    """None is every core that this process may use."""
+    """`wanted` or, if it is None, the number of cores that this process may use."""
     if wanted is None:
         affinity = getattr(os, "sched_getaffinity", None)
         return min(len(affinity(0)) if affinity else os.cpu_count() or 1, MAX_WORKERS)

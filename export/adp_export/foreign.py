@@ -41,32 +41,33 @@ class ForeignRecipe:
     default_pose: Array
     action_scale: Array
     observations: Sequence[ForeignObservation]
-    command_ranges: Array | None = None
+    command_ranges: Sequence[tuple[float, float]] | None = None
     action_limit: float = math.inf
     gait_period: float = 1.0
     """Seconds in one turn of the leg phases."""
 
+    @property
+    def slot_order(self) -> list[int]:
+        """For each motor slot, its index in `joint_names`."""
+        return [self.joint_names.index(name) for name in SLOT_NAMES]
 
-_HOLOSOMA_SIGNALS = {
-    "actions": "last_action",
-    "base_ang_vel": "gyro",
+
+# The terms that each project may observe, with the names of their signals in `adp_export.wrapper`.
+_SHARED = {"actions": "last_action", "base_ang_vel": "gyro", "projected_gravity": "gravity"}
+_HOLOSOMA_SIGNALS = _SHARED | {
     "command_ang_vel": "yaw_command",
     "command_lin_vel": "planar_command",
     "cos_phase": "cos_phase",
     "dof_pos": "joint_offset",
     "dof_vel": "joint_speed",
-    "projected_gravity": "gravity",
     "sin_phase": "sin_phase",
 }
 _HOLOSOMA_SCALES = {"base_ang_vel": 0.25, "dof_vel": 0.05}
 _HOLOSOMA_COMMANDS = ("lin_vel_x", "lin_vel_y", "ang_vel_yaw")
-_MJLAB_SIGNALS = {
-    "actions": "last_action",
-    "base_ang_vel": "gyro",
+_MJLAB_SIGNALS = _SHARED | {
     "command": "command",
     "joint_pos": "joint_offset",
     "joint_vel": "joint_speed",
-    "projected_gravity": "gravity",
     # Isaac Lab's names for the same terms.
     "joint_pos_rel": "joint_offset",
     "joint_vel_rel": "joint_speed",
@@ -94,20 +95,18 @@ def _holosoma(metadata: dict[str, str]) -> ForeignRecipe:
     """Files with no `experiment_config` get the settings of holosoma's G1 locomotion preset."""
     names = _joint_names(json.loads(metadata["dof_names"]))
     stiffness = _per_joint(json.loads(metadata["kp"]), "kp")
-    terms: dict[str, Any] = {
-        name: {"scale": _HOLOSOMA_SCALES.get(name, 1.0)} for name in _HOLOSOMA_SIGNALS
-    }
+    terms: dict = {name: {"scale": _HOLOSOMA_SCALES.get(name, 1.0)} for name in _HOLOSOMA_SIGNALS}
     pose = dict(zip(SLOT_NAMES, g1.STANDARD.pose, strict=True))
-    history, action_scale, action_limit, gait_period = 1, np.full(NUM_SLOTS, 0.25), 100.0, 1.0
+    action_scale, action_limit, gait_period = np.full(NUM_SLOTS, 0.25), 100.0, 1.0
     if "experiment_config" in metadata:
         config = json.loads(metadata["experiment_config"])
         group, robot = config["observation"]["groups"]["actor_obs"], config["robot"]
-        terms, history = group["terms"], group["history_length"]
+        terms = group["terms"]
         _refuse_unknown(list(terms), _HOLOSOMA_SIGNALS)
         timing, control = config["simulator"]["config"]["sim"], robot["control"]
         if not math.isclose(timing["control_decimation"], CONTROL_PERIOD * timing["fps"]):
             raise AdpError(f"it was not trained at {1 / CONTROL_PERIOD:.0f} Hz")
-        if history != 1:
+        if group["history_length"] != 1:
             raise AdpError("holosoma policies with an observation history are not supported")
         pose = robot["init_state"]["default_joint_angles"]
         action_scale = _per_joint([control["action_scale"]], "action_scale")
@@ -135,9 +134,7 @@ def _holosoma(metadata: dict[str, str]) -> ForeignRecipe:
             )
             for name, term in sorted(terms.items())
         ],
-        command_ranges=np.array([_range(ranges[c]) for c in _HOLOSOMA_COMMANDS])
-        if ranges
-        else None,
+        command_ranges=[_range(ranges[c]) for c in _HOLOSOMA_COMMANDS] if ranges else None,
         action_limit=action_limit,
         gait_period=gait_period,
     )
@@ -153,10 +150,10 @@ def _mjlab(metadata: dict[str, str]) -> ForeignRecipe:
             raise AdpError(f"metadata {key} has {len(entries)} entries for {len(terms)} terms")
         return [np.array(entry.split(";"), float) for entry in entries]
 
-    histories = [
-        max(1, int(h.clip(0, MAX_HISTORY + 1).item()))
-        for h in per_term("observation_terms_history_length", "0")
-    ]
+    lengths = per_term("observation_terms_history_length", "0")
+    histories = [int(length.clip(1, MAX_HISTORY + 1).item()) for length in lengths]
+    scales = per_term("observation_terms_scale", "1")
+    clips = per_term("observation_terms_clip", "-inf;inf")
     if max(histories) > MAX_HISTORY:
         raise AdpError(f"its observation history is longer than {MAX_HISTORY} steps, the limit")
     stiffness, damping, pose, action_scale = (
@@ -172,13 +169,7 @@ def _mjlab(metadata: dict[str, str]) -> ForeignRecipe:
         action_scale=action_scale,
         observations=[
             ForeignObservation(name, _MJLAB_SIGNALS[name], scale, _range(clip), history)
-            for name, scale, clip, history in zip(
-                terms,
-                per_term("observation_terms_scale", "1"),
-                per_term("observation_terms_clip", "-inf;inf"),
-                histories,
-                strict=True,
-            )
+            for name, scale, clip, history in zip(terms, scales, clips, histories, strict=True)
         ],
     )
 
@@ -194,9 +185,8 @@ def _refuse_unknown(terms: list[str], known: dict[str, str]) -> None:
 def _joint_names(names: list[str]) -> list[str]:
     if sorted(names) != sorted(SLOT_NAMES):
         odd = sorted(set(names) ^ set(SLOT_NAMES))
-        raise AdpError(
-            f"its joints are not the G1's 29: the lists differ in {', '.join(odd[:6]) or 'length'}"
-        )
+        difference = ", ".join(odd[:6]) or "length"
+        raise AdpError(f"its joints are not the G1's {NUM_SLOTS}: the lists differ in {difference}")
     return names
 
 

@@ -4,14 +4,12 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from adp_core import policy_format
 from adp_core.errors import AdpError
 from adp_core.g1 import STANDARD
 from adp_core.policy import Policy
-from adp_core.slots import SLOT_NAMES
 from adp_export.foreign import read_recipe
 from adp_export.wrapper import wrap
 from adp_export.writer import TRAINED_POLICY, write_policy
@@ -37,9 +35,7 @@ def import_policy(
         network = policy_format.parse_model(data)
         recipe = read_recipe(policy_format.metadata_of(network))
         if command_ranges is None:
-            stated = recipe.command_ranges
-            command_ranges = CAUTIOUS_COMMAND_RANGES if stated is None else stated
-        order = np.array([recipe.joint_names.index(name) for name in SLOT_NAMES])
+            command_ranges = recipe.command_ranges or CAUTIOUS_COMMAND_RANGES
         return write_policy(
             wrap(network, recipe),
             path,
@@ -51,9 +47,9 @@ def import_policy(
                 "source_sha256": hashlib.sha256(data).hexdigest(),
                 "observations": [term.name for term in recipe.observations],
             },
-            stiffness=recipe.stiffness[order],
-            damping=recipe.damping[order],
-            default_pose=recipe.default_pose[order],
+            stiffness=recipe.stiffness[recipe.slot_order],
+            damping=recipe.damping[recipe.slot_order],
+            default_pose=recipe.default_pose[recipe.slot_order],
         )
     except AdpError as error:
         raise AdpError(f"cannot import {source}: {error}") from None

@@ -3,16 +3,13 @@
 import copy
 import logging
 import warnings
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
-from numpy.typing import ArrayLike
 
-from adp_core import g1
 from adp_core.errors import AdpError
 from adp_core.policy import SELF_TEST_TOLERANCE, Network, Policy
 from adp_core.policy_format import INPUT_NAMES, OUTPUT_NAMES
@@ -23,22 +20,11 @@ _OPSET = 18
 _IR_VERSION = 9
 
 
-def export_module(
-    module: torch.nn.Module,
-    path: Path,
-    *,
-    memory_size: int,
-    variants: Sequence[int],
-    command_ranges: ArrayLike,
-    provenance: Mapping[str, Any],
-    stiffness: ArrayLike = g1.STANDARD.stiffness,
-    damping: ArrayLike = g1.STANDARD.damping,
-    default_pose: ArrayLike = g1.STANDARD.pose,
-) -> Policy:
+def export_module(module: torch.nn.Module, path: Path, *, memory_size: int, **about: Any) -> Policy:
     """Write `module` to `path`, once its graph has given the same targets as torch.
 
     The module maps batches `(quaternion, gyro, joint_pos, joint_vel, command, memory)` to
-    `(joint_target, next_memory)`, and is left as it is. See `write_policy` for the rest.
+    `(joint_target, next_memory)`, and is left as it is. `about` goes to `write_policy`.
     """
     module = copy.deepcopy(module).to("cpu", torch.float32).eval()
     model = _trace(module, memory_size)
@@ -52,16 +38,7 @@ def export_module(
     )
     if (error := np.abs(got - expected).max()) > SELF_TEST_TOLERANCE:
         raise AdpError(f"the exported graph differs from the torch module by {error:.2g} rad")
-    return write_policy(
-        model,
-        path,
-        variants=variants,
-        command_ranges=command_ranges,
-        provenance=provenance,
-        stiffness=stiffness,
-        damping=damping,
-        default_pose=default_pose,
-    )
+    return write_policy(model, path, **about)
 
 
 def _trace(module: torch.nn.Module, memory_size: int) -> onnx.ModelProto:

@@ -41,11 +41,9 @@ class _Builder:
         self, kind: str, *inputs: _Value | ArrayLike, width: int = 0, **attributes: Any
     ) -> _Value:
         """Add a node. Its width, unless given, is that of its widest input tensor."""
-        names = [
-            x.name if isinstance(x, _Value) else self._constant(x, np.float32).name for x in inputs
-        ]
+        values = [x if isinstance(x, _Value) else self._constant(x, np.float32) for x in inputs]
         name = f"wrap{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [name], **attributes))
+        self.nodes.append(helper.make_node(kind, [x.name for x in values], [name], **attributes))
         return _Value(name, width or max(x.width for x in inputs if isinstance(x, _Value)))
 
     def columns(self, value: _Value, indices: ArrayLike) -> _Value:
@@ -90,27 +88,17 @@ def wrap(network: onnx.ModelProto, recipe: ForeignRecipe) -> onnx.ModelProto:
 
     action = graph.op("Clip", acted, -recipe.action_limit, recipe.action_limit)
     target = graph.op("Add", graph.op("Mul", action, recipe.action_scale), recipe.default_pose)
-    motor_order = [recipe.joint_names.index(name) for name in SLOT_NAMES]
-    graph.rename(graph.columns(target, motor_order), "joint_target")
+    graph.rename(graph.columns(target, recipe.slot_order), "joint_target")
     histories = [p for p, term in zip(parts, recipe.observations, strict=True) if term.history > 1]
     one = graph.op("Clip", started, 1.0, 1.0)
     graph.rename(graph.join([next_steps, action, one, *histories]), "next_memory")
 
     inputs = SENSED_WIDTHS | {"memory": graph.memory_size}
     outputs = dict(zip(OUTPUT_NAMES, (NUM_SLOTS, graph.memory_size), strict=True))
-    whole = helper.make_graph(
-        graph.nodes,
-        "policy",
-        _declare(inputs),
-        _declare(outputs),
-        [*graph.constants, *network.graph.initializer],
-    )
-    return helper.make_model(
-        whole,
-        opset_imports=network.opset_import,
-        ir_version=network.ir_version,
-        producer_name="adp",
-    )
+    weights = [*graph.constants, *network.graph.initializer]
+    whole = helper.make_graph(graph.nodes, "policy", _declare(inputs), _declare(outputs), weights)
+    versions = {"opset_imports": network.opset_import, "ir_version": network.ir_version}
+    return helper.make_model(whole, producer_name="adp", **versions)
 
 
 def _ends(network: onnx.ModelProto) -> tuple[_Value, _Value]:
@@ -135,15 +123,12 @@ def _ends(network: onnx.ModelProto) -> tuple[_Value, _Value]:
 def _sensed(graph: _Builder, recipe: ForeignRecipe) -> dict[str, _Value]:
     quaternion, gyro, pos, vel, command = (_Value(*item) for item in SENSED_WIDTHS.items())
     order = [SLOT_NAMES.index(name) for name in recipe.joint_names]
-    # The down direction in the pelvis frame, from the products wy, xz, wx, yz, ww, xx, yy, zz.
-    products = graph.op(
-        "Mul",
-        graph.columns(quaternion, [0, 1, 0, 2, 0, 1, 2, 3]),
-        graph.columns(quaternion, [2, 3, 1, 3, 0, 1, 2, 3]),
-    )
-    down = [[2, -2, 0, 0, 0, 0, 0, 0], [0, 0, -2, -2, 0, 0, 0, 0], [0, 0, 0, 0, -1, 1, 1, -1]]
+    # Projected gravity, from the products wy, xz, wx, yz, ww, xx, yy, zz.
+    factors = [0, 1, 0, 2, 0, 1, 2, 3], [2, 3, 1, 3, 0, 1, 2, 3]
+    products = graph.op("Mul", *(graph.columns(quaternion, parts) for parts in factors))
+    gravity = [[2, -2, 0, 0, 0, 0, 0, 0], [0, 0, -2, -2, 0, 0, 0, 0], [0, 0, 0, 0, -1, 1, 1, -1]]
     return {
-        "gravity": graph.op("MatMul", products, np.transpose(down), width=3),
+        "gravity": graph.op("MatMul", products, np.transpose(gravity), width=3),
         "gyro": gyro,
         "joint_offset": graph.op("Sub", graph.columns(pos, order), recipe.default_pose),
         "joint_speed": graph.columns(vel, order),
@@ -156,9 +141,8 @@ def _sensed(graph: _Builder, recipe: ForeignRecipe) -> dict[str, _Value]:
 def _leg_phases(graph: _Builder, steps: _Value, period: float) -> tuple[_Value, _Value]:
     """Phases (rad) of the left and right leg after `steps` of walking, and the next count."""
     command = _Value("command", 3)
-    squares = graph.op(
-        "MatMul", graph.op("Mul", command, command), [[1, 0], [1, 0], [0, 1]], width=2
-    )
+    squares = graph.op("Mul", command, command)
+    squares = graph.op("MatMul", squares, [[1, 0], [1, 0], [0, 1]], width=2)
     largest = graph.op("Max", graph.columns(squares, [0]), graph.columns(squares, [1]))
     standing = graph.op("Less", largest, _STANDING_COMMAND**2)
     cycle = period / CONTROL_PERIOD
@@ -166,9 +150,8 @@ def _leg_phases(graph: _Builder, steps: _Value, period: float) -> tuple[_Value, 
         raise AdpError(f"its gait period of {period} s is too short")
     turning = graph.op("Add", graph.op("Mul", steps, 2 * math.pi / cycle), [0, math.pi], width=2)
     counted = graph.op("Add", steps, 1.0)
-    wrapped = graph.op(
-        "Where", graph.op("Less", counted, cycle), counted, graph.op("Sub", counted, cycle)
-    )
+    within = graph.op("Less", counted, cycle)
+    wrapped = graph.op("Where", within, counted, graph.op("Sub", counted, cycle))
     return graph.op("Where", standing, math.pi, turning), graph.op("Where", standing, 0.0, wrapped)
 
 

@@ -33,9 +33,9 @@ def write_policy(
     variants: Sequence[int],
     command_ranges: ArrayLike,
     provenance: Mapping[str, Any],
-    stiffness: ArrayLike,
-    damping: ArrayLike,
-    default_pose: ArrayLike,
+    stiffness: ArrayLike = g1.STANDARD.stiffness,
+    damping: ArrayLike = g1.STANDARD.damping,
+    default_pose: ArrayLike = g1.STANDARD.pose,
 ) -> Policy:
     """Add metadata and a self-test to `model`, check it as the loader will, and write it.
 
@@ -99,24 +99,16 @@ def _self_test(network: Network) -> list[dict[str, list[float]]]:
     targets = targets_of(network.step_batch, network.memory_size, inputs)
     if not np.isfinite(targets).all():
         raise AdpError("the network gives joint targets that are not finite")
-    half_yaw = 1.0
-    cos, sin = np.cos(half_yaw), np.sin(half_yaw)
-    yaw = np.array(
-        [[cos, 0, 0, sin], [0, cos, sin, 0], [0, -sin, cos, 0], [-sin, 0, 0, cos]], np.float32
-    )
+    cos, sin = np.cos(1.0), np.sin(1.0)
+    yaw = np.array([[cos, 0, 0, sin], [0, cos, sin, 0], [0, -sin, cos, 0], [-sin, 0, 0, cos]], "f4")
     for what, change in (("yaw", yaw), ("sign", -np.eye(4, dtype=np.float32))):
         changed = [[quaternion @ change, *rest] for quaternion, *rest in inputs]
         error = np.abs(targets_of(network.step_batch, network.memory_size, changed) - targets)
         if not error.max() <= SELF_TEST_TOLERANCE:
             raise AdpError(f"the network's targets depend on the quaternion's {what}")
     names = (*SENSED_WIDTHS, "joint_target")
-    return [
-        {
-            name: rows[0].astype(float).round(6).tolist()
-            for name, rows in zip(names, (*sensed, target), strict=True)
-        }
-        for sensed, target in zip(inputs, targets, strict=True)
-    ]
+    steps = [zip(names, (*x, y), strict=True) for x, y in zip(inputs, targets, strict=True)]
+    return [{name: rows[0].astype(float).round(6).tolist() for name, rows in one} for one in steps]
 
 
 def _strip_notes(model: onnx.ModelProto) -> None:

@@ -10,12 +10,13 @@ from adp_core.constants import Array
 from adp_core.errors import AdpError
 from adp_core.state import Event, Mode
 from adp_recording import messages
-from adp_recording.log import MALFORMED, Log
+from adp_recording.cdr import MALFORMED
+from adp_recording.log import Log
 from adp_recording.states import StateCollector, States
 
 _BATCH = 2000
 _NUMERIC = (messages.STEP_TOPIC, messages.TRUTH_TOPIC, messages.TRUE_PUSH_TOPIC)
-_SELDOM_NEEDED = ("casing_temperature", "winding_temperature", "motor_fault", "torque")
+_UNUSED = ("casing_temperature", "winding_temperature", "motor_fault", "torque")
 
 Columns = dict[str, np.ndarray]
 
@@ -59,39 +60,45 @@ def read_log(path: Path | str, period: float | None = None, *, progress: bool = 
     """
     log = Log(path)
     state_topic, problems = _state_topic(log, progress)
-    collector, tables = StateCollector(period, trust_tick=log.ours), _Tables()
-    events, marks, dropped = [], [], (0, 0)
+    collector = StateCollector(period, trust_tick=log.ours)
+    tables = {topic: list[Columns]() for topic in _NUMERIC}
+    batches = defaultdict[str, list[tuple[int, bytes]]](list)
+
+    def take(topic: str) -> None:
+        if topic == state_topic:
+            collector.add(batches.pop(topic, []))
+        elif topic in _NUMERIC:
+            tables[topic].append(_decode(topic, batches.pop(topic, [])))
+
     try:
         for topic, _, stamp, data in log.messages(progress):
-            if topic == state_topic:
-                collector.add(stamp, data)
-            elif topic in _NUMERIC:
-                tables.add(topic, stamp, data)
-            elif topic == messages.EVENT_TOPIC:
-                kind, name, message = messages.EVENT.strings(data)
-                events.append((stamp, Event(kind, name, message)))  # type: ignore[arg-type]
-            elif topic == messages.MARK_TOPIC:
-                marks.append((stamp, messages.MARK.strings(data)[0]))
-            elif topic == messages.DROPPED_TOPIC:
-                dropped = messages.DROPPED.numbers([data]).item()
+            if topic == state_topic or topic in messages.TYPES:
+                batches[topic].append((stamp, data))
+                if len(batches[topic]) == _BATCH:
+                    take(topic)
+        for topic in state_topic, *_NUMERIC:
+            take(topic)
         states = collector.finish()
-        steps, truth, pushes = (tables.columns(topic) for topic in _NUMERIC)
+        events = [(t, Event(*messages.EVENT.strings(m))) for t, m in batches[messages.EVENT_TOPIC]]  # type: ignore[arg-type]
+        marks = [(t, messages.MARK.strings(m)[0]) for t, m in batches[messages.MARK_TOPIC]]
+        dropped = messages.DROPPED.numbers([m for _, m in batches[messages.DROPPED_TOPIC][-1:]])
     except MALFORMED:
         raise AdpError(f"{log.path} has a message that does not fit its type") from None
     except AdpError as error:
         raise AdpError(f"cannot read {log.path}: {error}") from None
     if states is None:
-        refused = f": all {collector.unusable} are malformed or compressed" * bool(
-            collector.unusable
-        )
-        raise log.lacks(f"usable {messages.LOW_STATE} message{refused}")
+        why = f": all {collector.unusable} are malformed or compressed" * bool(collector.unusable)
+        raise log.lacks(f"usable {messages.LOW_STATE} message{why}")
 
+    steps, truth, pushes = (
+        {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+        for parts in tables.values()
+    )
     steps["stamp"] -= (steps["now"] - steps["state_time"]) * 1e9
     for table in (steps, truth, pushes):
         table["time"] = collector.time_at(table.pop("stamp"), table["tick"].astype(float))
     steps["time"] = np.maximum.accumulate(steps["time"])
-    if any(dropped):
-        problems.append("the recorder dropped {} states and {} other records".format(*dropped))
+    problems += ["the recorder dropped {} states and {} other records".format(*n) for n in dropped]
     if collector.unusable:
         problems.append(f"{collector.unusable} states are corrupt or not numbers, and left out")
 
@@ -115,7 +122,7 @@ def read_log(path: Path | str, period: float | None = None, *, progress: bool = 
 
 
 def _state_topic(log: Log, progress: bool) -> tuple[str, list[str]]:
-    """The robot also sends a slow copy of its state: the busiest topic is the one to read."""
+    """The topic with the most states, since the robot also sends a slow copy of them."""
     if log.ours:
         return messages.STATE_TOPIC, []
     counts = Counter(t for t, kind, _, _ in log.messages(progress) if kind == messages.LOW_STATE)
@@ -125,30 +132,9 @@ def _state_topic(log: Log, progress: bool) -> tuple[str, list[str]]:
     return topic, [f"{other} is left out: the states are those of {topic}" for other, _ in others]
 
 
-class _Tables:
-    """Decodes messages in batches, and keeps their vectors in single precision."""
-
-    def __init__(self) -> None:
-        self._waiting: dict[str, list[bytes]] = defaultdict(list)
-        self._stamps: dict[str, list[int]] = defaultdict(list)
-        self._parts: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
-
-    def add(self, topic: str, stamp: int, data: bytes) -> None:
-        self._stamps[topic].append(stamp)
-        self._waiting[topic].append(data)
-        if len(self._waiting[topic]) == _BATCH:
-            self._decode(topic)
-
-    def columns(self, topic: str) -> Columns:
-        self._decode(topic)
-        parts = self._parts.pop(topic)
-        columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
-        return columns | {"stamp": np.array(self._stamps[topic], float)}
-
-    def _decode(self, topic: str) -> None:
-        records = messages.TYPES[topic].numbers(self._waiting.pop(topic, []))
-        for name in records.dtype.names or ():
-            if name not in _SELDOM_NEEDED:
-                values = records[name]
-                kind = np.float32 if values.ndim > 1 else values.dtype
-                self._parts[topic][name].append(values.astype(kind))
+def _decode(topic: str, batch: list[tuple[int, bytes]]) -> Columns:
+    """Vectors are kept in single precision."""
+    records = messages.TYPES[topic].numbers([data for _, data in batch])
+    columns = {name: records[name] for name in records.dtype.names or () if name not in _UNUSED}
+    columns["stamp"] = np.array([stamp for stamp, _ in batch], float)
+    return {name: c.astype(np.float32 if c.ndim > 1 else c.dtype) for name, c in columns.items()}

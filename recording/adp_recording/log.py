@@ -1,7 +1,6 @@
 """Opens a log of ours or a rosbag2 recording, to be read as a stream."""
 
 import re
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,13 +10,12 @@ from tqdm import tqdm
 from adp_core.control_settings import ControlSettings
 from adp_core.errors import AdpError
 from adp_core.policy import Policy
-from adp_recording import mcap_writer, messages, sqlite_reader
+from adp_recording import mcap_reader, messages, sqlite_reader
+from adp_recording.cdr import MALFORMED
 from adp_recording.mcap_reader import McapFile, Received
 from adp_recording.messages import LoggedStep
 from adp_recording.sqlite_reader import SqliteFile
 
-MALFORMED = (ValueError, IndexError, struct.error)
-"""What decoding a message that does not fit its type raises."""
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -85,7 +83,7 @@ class Log:
 
     def messages(self, progress: bool = False) -> Iterator[Received]:
         size = sum(file.path.stat().st_size for file in self._files)
-        hidden = None if progress else True
+        hidden = not progress or None
         with tqdm(
             None, self.path.name, size, False, unit="B", unit_scale=True, disable=hidden
         ) as bar:
@@ -125,7 +123,7 @@ def _open(path: Path) -> McapFile | SqliteFile:
         raise AdpError(f"cannot read {path}: {error.strerror}") from None
     if not start:
         raise AdpError(f"{path} is empty")
-    if mcap_writer.MAGIC.startswith(start[: len(mcap_writer.MAGIC)]):
+    if mcap_reader.MAGIC.startswith(start[: len(mcap_reader.MAGIC)]):
         return McapFile(path)
     if start == sqlite_reader.MAGIC:
         return SqliteFile(path)

@@ -1,13 +1,14 @@
 """Reads an MCAP file from front to back, and gives all that is whole in one that is not.
 
-It needs no index, which a killed writer never wrote, and never trusts a length in the file.
+The `mcap` library parses the records. Its own readers would stop at the first damaged chunk.
 """
 
 import io
 import struct
-import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import lz4.frame
 import zstandard
@@ -15,9 +16,11 @@ from mcap import records
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
+from mcap.stream_reader import breakup_chunk
+from mcap.writer import MCAP0_MAGIC as MAGIC
 
 from adp_core.errors import AdpError
-from adp_recording.mcap_writer import MAGIC, MESSAGE_HEAD, RECORD_HEAD
+from adp_recording.cdr import MALFORMED
 
 MAX_RECORD_BYTES = 256 * 1024 * 1024
 """Of a record, and of a chunk once it is unpacked."""
@@ -25,18 +28,10 @@ MAX_RECORD_BYTES = 256 * 1024 * 1024
 Received = tuple[str, str, int, bytes]
 """Topic, type name, Unix time in ns, and data."""
 
-_DAMAGE = (
-    McapError,
-    struct.error,
-    ValueError,
-    KeyError,
-    OverflowError,
-    RuntimeError,
-    zstandard.ZstdError,
-)
-_MESSAGE = int(Opcode.MESSAGE)
-_STAMP = struct.Struct("<HIQ")
-_DATA_AT = MESSAGE_HEAD.size - RECORD_HEAD.size
+_HEAD = struct.Struct("<BQ")
+_KINDS = ("Schema", "Channel", "Chunk", "Metadata", "Attachment", "Statistics")
+_RECORDS = {Opcode[kind.upper()].value: getattr(records, kind) for kind in _KINDS}
+_DAMAGE = (*MALFORMED, McapError, zstandard.ZstdError, OverflowError, RuntimeError)
 
 
 class McapFile:
@@ -47,51 +42,49 @@ class McapFile:
         self.attachments: dict[str, bytes] = {}
         self.problems: list[str] = []
         """What was wrong with the file, as far as it was last read."""
-        self._schemas: dict[int, str] = {0: ""}
-        self._channels: dict[int, tuple[str, str]] = {}
-        self._zstd = zstandard.ZstdDecompressor()
         try:
-            for opcode, body in self._records(lambda _: None):
+            for opcode, body in self._bodies(lambda _: None):
                 if opcode in (Opcode.CHUNK, Opcode.MESSAGE):
                     break
                 if opcode == Opcode.METADATA:
-                    record = records.Metadata.read(_stream(body))
-                    self.metadata[record.name] = record.metadata
+                    self.metadata |= {one.name: one.metadata for one in _parse(opcode, body)}
                 elif opcode == Opcode.ATTACHMENT:
-                    attachment = records.Attachment.read(_stream(body))
-                    self.attachments[attachment.name] = attachment.data
+                    self.attachments |= {one.name: one.data for one in _parse(opcode, body)}
         except _DAMAGE:
             raise AdpError(f"{path} is damaged ahead of its first message") from None
 
     def messages(self, advance: Callable[[int], object]) -> Iterator[Received]:
-        """In the file's order. `advance` hears of each number of bytes read."""
-        damaged = count = expected = 0
-        for opcode, body in self._records(advance):
+        """In the file's order. `advance` is called with each number of bytes read."""
+        damaged, missing, types, channels = False, 0, {0: ""}, dict[int, tuple[str, str]]()
+        for opcode, body in self._bodies(advance):
             try:
-                if opcode == Opcode.STATISTICS:
-                    expected = records.Statistics.read(_stream(body)).message_count
-                if opcode == Opcode.CHUNK:
-                    found = self._in_chunk(records.Chunk.read(_stream(body)))
-                else:
-                    found = self._take(opcode, body, 0, len(body))
+                for record in _parse(opcode, body):
+                    if isinstance(record, records.Message):
+                        yield *channels[record.channel_id], record.log_time, record.data
+                        missing -= 1
+                    elif isinstance(record, records.Schema):
+                        types[record.id] = record.name
+                    elif isinstance(record, records.Channel):
+                        channels[record.id] = record.topic, types[record.schema_id]
+                    elif isinstance(record, records.Statistics):
+                        missing += record.message_count
             except _DAMAGE:
-                damaged += 1
-            else:
-                count += len(found)
-                yield from found
-        if damaged or count < expected:
+                damaged = True
+        if damaged or missing > 0:
             self.problems.append(f"{self.path.name} is damaged: only what is whole was read")
 
-    def _records(self, advance: Callable[[int], object]) -> Iterator[tuple[int, bytes]]:
+    def _bodies(self, advance: Callable[[int], object]) -> Iterator[tuple[int, bytes]]:
         self.problems = []
         with self.path.open("rb") as file:
             file.read(len(MAGIC))
-            while len(head := file.read(RECORD_HEAD.size)) == RECORD_HEAD.size:
-                opcode, length = RECORD_HEAD.unpack(head)
+            while len(head := file.read(_HEAD.size)) == _HEAD.size:
+                opcode, length = _HEAD.unpack(head)
                 # After a power cut a file can end in zeros.
-                if not opcode or length > MAX_RECORD_BYTES:
-                    break
-                if len(body := file.read(length)) < length:
+                if (
+                    not opcode
+                    or length > MAX_RECORD_BYTES
+                    or len(body := file.read(length)) < length
+                ):
                     break
                 advance(len(head) + length)
                 if opcode == Opcode.FOOTER and file.read(len(MAGIC)) == MAGIC:
@@ -99,40 +92,21 @@ class McapFile:
                 yield opcode, body
         self.problems.append(f"{self.path.name} is cut short: only what is whole was read")
 
-    def _in_chunk(self, chunk: records.Chunk) -> list[Received]:
-        size = min(chunk.uncompressed_size, MAX_RECORD_BYTES)
-        if chunk.compression == "zstd":
-            body = self._zstd.stream_reader(chunk.data).read(size)
-        elif chunk.compression == "lz4":
-            body = lz4.frame.LZ4FrameDecompressor().decompress(chunk.data, size)
-        else:
-            body = chunk.data
-        if len(body) != chunk.uncompressed_size:
-            raise ValueError("wrong size")
-        if chunk.uncompressed_crc and chunk.uncompressed_crc != zlib.crc32(body):
-            raise ValueError("wrong CRC")
-        found, at = [], 0
-        while at < len(body):
-            opcode, length = RECORD_HEAD.unpack_from(body, at)
-            if not opcode:
-                raise ValueError("no record")
-            at += RECORD_HEAD.size + length
-            found += self._take(opcode, body, at - length, at)
-        return found
 
-    def _take(self, opcode: int, body: bytes, start: int, end: int) -> list[Received]:
-        if opcode == _MESSAGE:
-            number, _, time = _STAMP.unpack_from(body, start)
-            topic, kind = self._channels[number]
-            return [(topic, kind, time, body[start + _DATA_AT : end])]
-        if opcode == Opcode.SCHEMA:
-            schema = records.Schema.read(_stream(body[start:end]))
-            self._schemas[schema.id] = schema.name
-        elif opcode == Opcode.CHANNEL:
-            channel = records.Channel.read(_stream(body[start:end]))
-            self._channels[channel.id] = channel.topic, self._schemas[channel.schema_id]
-        return []
-
-
-def _stream(body: bytes) -> ReadDataStream:
-    return ReadDataStream(io.BytesIO(body))
+def _parse(opcode: int, body: bytes) -> list[Any]:
+    """The record, or those in it if it is a chunk. Empty for a kind that is not needed."""
+    stream = ReadDataStream(io.BytesIO(body))
+    if opcode == Opcode.MESSAGE:
+        return [records.Message.read(stream, len(body))]
+    if opcode != Opcode.CHUNK:
+        return [_RECORDS[opcode].read(stream)] if opcode in _RECORDS else []
+    # The library would unpack a chunk to any size that the file claims.
+    chunk = records.Chunk.read(stream)
+    data, size = chunk.data, min(chunk.uncompressed_size, MAX_RECORD_BYTES)
+    if chunk.compression == "zstd":
+        data = zstandard.ZstdDecompressor().stream_reader(data).read(size)
+    elif chunk.compression == "lz4":
+        data = lz4.frame.LZ4FrameDecompressor().decompress(data, size)
+    if len(data) != chunk.uncompressed_size:
+        raise ValueError("wrong size")
+    return breakup_chunk(replace(chunk, compression="", data=data), validate_crc=True)

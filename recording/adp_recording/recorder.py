@@ -22,14 +22,14 @@ from adp_recording.messages import LoggedStep
 FLUSH_PERIOD = 0.04
 """Seconds between two writes to the file."""
 CAPACITY = 20_000
-"""Records that may wait for the disk. States may take three quarters: replay needs the rest."""
+"""Records that may wait for the disk. States may take three quarters, so steps are lost last."""
 MAX_LABEL = 200
 """Characters of a mark that are kept."""
 MARK_BUTTON, ASSISTED_BUTTON = Button.A, Button.DOWN
 
 _CHUNK = 256
 """Most records in a chunk."""
-_CLOSING_PATIENCE = 10.0
+_CLOSING_TIMEOUT = 10.0
 
 _Record = tuple[str, int, Callable[[Any], bytes], Any]
 
@@ -57,7 +57,7 @@ class Recorder:
         self._controller = controller
         self._queue: deque[_Record] = deque()
         self._failure: str | None = None
-        self._told = (0, 0)
+        self._reported_drops = (0, 0)
         self._steps, self._trials = 0, 0
         self._remote: Remote | None = None
         self._stamp = self._flushed = time.time_ns()
@@ -99,17 +99,8 @@ class Recorder:
         """Call after every `Controller.step`. Returns the mark just set on the remote, if any."""
         controller = self._controller
         assert controller is not None
-        step = LoggedStep(
-            self._steps,
-            now,
-            state,
-            inputs,
-            command,
-            controller.mode,
-            controller.velocity,
-            latency,
-            controller.balancing,
-        )
+        after = controller.mode, controller.velocity, latency, controller.balancing
+        step = LoggedStep(self._steps, now, state, inputs, command, *after)
         self._steps += 1
         self._add(messages.STEP_TOPIC, now, messages.encode_step, step)
         for event in controller.events:
@@ -124,7 +115,7 @@ class Recorder:
         self.message(messages.EVENT_TOPIC, None, **values)
 
     def mark(self, label: str) -> None:
-        """Label the pushes from now on or, with `messages.ASSISTED`, disown the last one."""
+        """Label the pushes from now on or, with `messages.ASSISTED`, mark the last as helped."""
         self.message(messages.MARK_TOPIC, None, data=label[:MAX_LABEL])
 
     def message(self, topic: str, now: float | None, **values: Any) -> None:
@@ -145,7 +136,7 @@ class Recorder:
             self._raise_failure()
         else:
             self._closing.set()
-            self._thread.join(_CLOSING_PATIENCE)
+            self._thread.join(_CLOSING_TIMEOUT)
 
     def __enter__(self) -> "Recorder":
         return self
@@ -154,16 +145,15 @@ class Recorder:
         self.close()
 
     def _begin(self) -> None:
-        writer = self._writer
-        writer.start(messages.SCHEMAS)
+        self._writer.begin(messages.SCHEMAS)
         about = {"version": str(messages.VERSION), "adp_version": metadata.version("adp")}
-        if self._controller is not None:
-            about["settings"] = self._controller.settings.model_dump_json()
-            about["controller"] = str(REVISION)
-        writer.add_metadata(messages.METADATA, about)
-        if self._controller is not None:
-            policy = self._controller.policy.data
-            writer.add_attachment(messages.POLICY_ATTACHMENT, self._stamp, policy)
+        if controller := self._controller:
+            about |= {"settings": controller.settings.model_dump_json(), "controller": str(REVISION)}
+        self._writer.add_metadata(messages.METADATA, about)
+        if controller:
+            name, kind = messages.POLICY_ATTACHMENT, "application/octet-stream"
+            self._writer.add_attachment(self._stamp, self._stamp, name, kind, controller.policy.data)
+        self._writer.flush()
 
     def _label_from(self, remote: Remote | None) -> str | None:
         before, self._remote = self._remote, remote
@@ -214,15 +204,15 @@ class Recorder:
             waiting -= len(batch)
             try:
                 chunk = [(topic, stamp, encode(value)) for topic, stamp, encode, value in batch]
-                self._writer.add_chunk(chunk + self._news_of_drops())
+                self._writer.add_chunk(chunk + self._drop_counts())
             except Exception as error:  # The operator must hear of whatever ends the recording.
                 self._failure = getattr(error, "strerror", None) or repr(error)
 
-    def _news_of_drops(self) -> list[Message]:
+    def _drop_counts(self) -> list[Message]:
         states, others = dropped = self.dropped_states, self.dropped_others
-        if dropped == self._told:
+        if dropped == self._reported_drops:
             return []
-        self._told = dropped
+        self._reported_drops = dropped
         data = messages.DROPPED.encode(states=states, others=others)
         return [(messages.DROPPED_TOPIC, self._stamp, data)]
 

@@ -1,5 +1,6 @@
 """Turns a stream of `LowState` packets into arrays on the robot's own clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -10,12 +11,11 @@ from adp_core.errors import AdpError
 from adp_core.slots import NUM_SLOTS
 from adp_core.state import TICK_PERIOD, ticks_between
 from adp_hardware import wire
-from adp_recording import cdr
+from adp_recording.cdr import HEADER
 
 MAX_HOURS = 4
 """The longest log that is read as arrays."""
 
-_BATCH = 2000
 _CLOCK_JUMP = 1.0
 """Seconds by which the robot's tick may outrun the arrivals before it counts as having jumped."""
 _ABSURD = 1e5
@@ -59,25 +59,13 @@ class StateCollector:
         self.start: int | None = None
         """Unix time of the first state, ns."""
         self._period, self._trust_tick = period, trust_tick
-        self._packets: list[bytes] = []
-        self._stamps: list[int] = []
         self._rest: dict[str, np.ndarray] = {}
         self._columns: dict[str, list[np.ndarray]] = {name: [] for name in _NAMES}
         self._clock: list[Array] = []
         """Rows of arrival (s), tick and time (s)."""
 
-    def add(self, stamp: int, packet: bytes) -> None:
-        if len(packet) != wire.STATE_BYTES or packet[:2] != cdr.HEADER[:2]:
-            self.unusable += 1
-            return
-        self._packets.append(packet)
-        self._stamps.append(stamp)
-        if len(self._packets) == _BATCH:
-            self._decode()
-
     def finish(self) -> States | None:
         """None if there was no usable state."""
-        self._decode()
         if not self.count:
             return None
         if self._rest:
@@ -96,11 +84,14 @@ class StateCollector:
         exact = time[near] + ticks_between(tick[near], ticks) * TICK_PERIOD
         return np.where(np.abs(exact - rough) < _CLOCK_JUMP, exact, rough)
 
-    def _decode(self) -> None:
-        if not self._packets:
+    def add(self, received: Sequence[tuple[int, bytes]]) -> None:
+        """A batch of packets, each with its Unix time in ns."""
+        whole = [(t, p) for t, p in received if len(p) == wire.STATE_BYTES and p[:2] == HEADER[:2]]
+        self.unusable += len(received) - len(whole)
+        if not whole:
             return
-        records, signed = wire.decode_states(self._packets)
-        stamps, self._packets, self._stamps = np.array(self._stamps, float), [], []
+        records, signed = wire.decode_states([packet for _, packet in whole])
+        stamps = np.array([stamp for stamp, _ in whole], float)
         motors = records["motors"][:, :NUM_SLOTS]
         rows = {
             "quaternion": records["quaternion"],
@@ -163,7 +154,7 @@ class StateCollector:
             if not end:
                 return
             rows = _reduce(
-                {name: values[:end] for name, values in rows.items()}, starts[starts < end]
+                {name: column[:end] for name, column in rows.items()}, starts[starts < end]
             )
         for name, values in rows.items():
             self._columns[name].append(values)
@@ -171,9 +162,11 @@ class StateCollector:
 
 def _reduce(rows: dict[str, np.ndarray], starts: np.ndarray) -> dict[str, np.ndarray]:
     counts = np.diff(starts, append=len(rows["time"]))
-    turn = rows["quaternion"]
-    same_side = (turn * np.repeat(turn[starts], counts, axis=0)).sum(axis=1, keepdims=True) >= 0
-    rows = rows | {"quaternion": np.where(same_side, turn, -turn)}
+    quaternion = rows["quaternion"]
+    same_side = (quaternion * np.repeat(quaternion[starts], counts, axis=0)).sum(
+        axis=1, keepdims=True
+    ) >= 0
+    rows = rows | {"quaternion": np.where(same_side, quaternion, -quaternion)}
     return {
         name: (np.add.reduceat(values, starts).T / counts.astype(values.dtype)).T
         if name in _MEANS

@@ -215,7 +215,7 @@ class SimRobot:
 
     def fall(self) -> str | None:
         """Why the robot counts as fallen after the last `step`, if it does."""
-        if FALL.too_low(self._qpos[:3] @ self.floor_normal):
+        if FALL.too_low(float(self._qpos[:3] @ self.floor_normal)):
             return "height"
         if FALL.too_tilted(frames.up_vector(self._qpos[3:7])[2]):
             return "tilt"

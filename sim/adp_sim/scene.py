@@ -57,7 +57,7 @@ def aim(camera: mujoco.MjvCamera) -> None:
 
 
 def draw_push(geoms: mujoco.MjvScene, robot: SimRobot) -> str:
-    """Add an arrow for a push under way or just over. Returns words for it, or none."""
+    """Add an arrow for a push under way or just over. Returns its caption, if any."""
     applied = robot.last_push
     if applied is None or robot.time > applied.start + applied.push.duration + _ARROW_TIME:
         return ""

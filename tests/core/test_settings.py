@@ -55,19 +55,20 @@ def test_files_as_people_save_them(tmp_path, content):
         ),
         ("steps:\n- time: 1\n- tme: 2", r":3: unknown key 'steps\.1\.tme'\. Did you mean 'time'"),
         ("zzz: 1", "Valid keys: inner, steps"),
-        ("inner:\n  rate: 1\n  rate: 2", ":3: duplicate key 'rate'"),
+        ("inner:\n  rate: 1\n  rate: 2", ':3: found duplicate key "rate"'),
         ("inner: {rate: .inf}", "inner.rate: .*finite"),
         ("inner: {rate: nan}", "inner.rate: .*finite"),
         ("inner:\n  rate: 0,5", r":2: inner\.rate: .*number.*'0,5'"),
         ("inner:\n  rate: 1:30", r":2: inner\.rate: .*number"),
-        ("inner: {rate: yes}", "expected a number"),
+        ("inner: {rate: true}", "expected a number"),
+        ("inner: {rate: yes}", "valid number.*'yes'"),
         ("inner:\n\trate: 1", ":2: .*not tabs"),
         ("a: &x [1]\nb: *x", "aliases"),
         ("inner: !!python/object/apply:os.getcwd []", "constructor"),
         ("- 1", "key: value"),
         (b"# gr\xf6\xdfer", "UTF-8"),
         pytest.param("#" * (MAX_FILE_BYTES + 1), "larger than 256 KiB", id="large"),
-        pytest.param("a: " + "[" * 900, "not readable", id="deep"),
+        pytest.param("a: " + "[" * 900 + "]" * 900, "not readable", id="deep"),
     ],
 )
 def test_mistakes_are_named(tmp_path, content, message):
@@ -84,6 +85,12 @@ def test_overrides_win_and_take_their_own_blame(tmp_path):
         load(tmp_path, CLEAN, "inner.count")
     with pytest.raises(AdpError, match=r"cannot read .*absent"):
         load_settings(Outer, tmp_path / "absent")
+
+
+def test_switches_may_be_spelt_as_in_yaml_1_1(tmp_path):
+    (tmp_path / "c.yaml").write_text("hold_to_drive: no\nneed_remote: On")
+    settings = load_control_settings(tmp_path / "c.yaml", real=True)
+    assert (settings.hold_to_drive, settings.need_remote) == (False, True)
 
 
 def test_a_section_that_is_commented_out_keeps_its_defaults(tmp_path):

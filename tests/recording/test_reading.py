@@ -88,6 +88,16 @@ def test_a_power_cut_that_leaves_zeros_is_a_cut(small):
     assert "cut short" in recording.problems[0]
 
 
+def test_a_damaged_first_chunk_costs_only_itself(small):
+    with small.open("rb") as file:
+        first = make_reader(file).get_summary().chunk_indexes[0]
+    data = bytearray(small.read_bytes())
+    data[first.chunk_start_offset + first.chunk_length - 20] ^= 0xFF
+    small.write_bytes(data)
+    recording = read_log(small)
+    assert 30 < recording.state_count < 61 and "damaged" in recording.problems[0]
+
+
 def test_a_wrong_byte_anywhere_never_gives_wrong_numbers_or_a_traceback(small, tmp_path):
     data, rng, noticed = small.read_bytes(), np.random.default_rng(0), 0
     for at in rng.integers(len(data), size=300):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import errno
+import gc
 import threading
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcap.reader import make_reader
+from mcap.records import ChunkIndex
 from rosbags.highlevel import AnyReader
 
 from adp_core.control_settings import GUARDS, ControlSettings, RealRobotSettings
@@ -78,6 +80,19 @@ def test_the_mcap_library_reads_by_the_index_and_finds_the_policy(log, policy):
         assert [item.metadata["version"] for item in reader.iter_metadata()] == ["2"]
         topics = [channel.topic for channel in summary.channels.values()]
     assert not [topic for topic in topics if "lowcmd" in topic or "lowstate" in topic]
+
+
+def test_chunks_leave_no_objects_for_the_garbage_collector(tmp_path):
+    writer = McapWriter(tmp_path / "long.mcap")
+    writer.begin(messages.SCHEMAS)
+    for time in range(2000):
+        writer.add_chunk([(messages.STATE_TOPIC, time, b"state")])
+    assert sum(type(thing) is ChunkIndex for thing in gc.get_objects()) < 1000
+    writer.finish()
+    writer.close()
+    with (tmp_path / "long.mcap").open("rb") as file:
+        indexes = make_reader(file, validate_crcs=True).get_summary().chunk_indexes
+    assert [index.message_start_time for index in indexes] == list(range(2000))
 
 
 def test_the_settings_of_a_real_robot_come_back(tmp_path, policy):

@@ -15,6 +15,17 @@ if TYPE_CHECKING:
     from adp_experiments.bench import BenchResult
     from adp_experiments.evaluation.scores import Success
 
+_SURVIVORS = {
+    "m/s": "{dv:g}",
+    "recovery\ns": "{mean.recovery_time:.2f}",
+    "with falls\nas 11 s": "{recovery_time_with_falls:.2f}",
+    "velocity\nerror m/s": "{mean.velocity_error:.2f}",
+    "floor\nm": "{mean.floor_space:.1f} ({worst.floor_space:.1f})",
+    "power\nW": "{mean.peak_power:.0f} ({worst.peak_power:.0f})",
+    "joint\nrad/s": "{mean.peak_joint_speed:.0f} ({worst.peak_joint_speed:.0f})",
+    "at torque\nlimit s": "{mean.time_at_torque_limit:.2f}",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -84,47 +95,16 @@ def run(args: argparse.Namespace) -> int:
 def _print_result(label: str, result: "BenchResult") -> None:
     from adp_experiments.tables import print_table
 
-    levels = result.levels
-    print_table(
-        f"{label}: success in % (95 % interval), {levels[0].success.trials} trials a row",
-        ("m/s", "N s", "all", *levels[0].by_direction, "falls"),
-        [
-            (
-                f"{level.dv:g}",
-                f"{level.impulse:.0f}",
-                *map(_percent, (level.success, *level.by_direction.values())),
-                ", ".join(f"{count} {cause}" for cause, count in level.falls.items()),
-            )
-            for level in levels
-        ],
-    )
-    print_table(
-        "Survivors: mean (worst)",
-        (
-            "m/s",
-            "recovery\ns",
-            "with falls\nas 11 s",
-            "velocity\nerror m/s",
-            "floor\nm",
-            "power\nkW",
-            "joint\nrad/s",
-            "at torque\nlimit s",
-        ),
-        [
-            (
-                f"{level.dv:g}",
-                f"{mean.recovery_time:.2f}",
-                f"{level.recovery_time_with_falls:.2f}",
-                f"{mean.velocity_error:.2f}",
-                f"{mean.floor_space:.1f} ({worst.floor_space:.1f})",
-                f"{mean.peak_power / 1e3:.1f} ({worst.peak_power / 1e3:.1f})",
-                f"{mean.peak_joint_speed:.0f} ({worst.peak_joint_speed:.0f})",
-                f"{mean.time_at_torque_limit:.2f}",
-            )
-            for level in levels
-            if (mean := level.mean) and (worst := level.worst)
-        ],
-    )
+    first, successes, survivors = result.levels[0], [], []
+    for level in result.levels:
+        rates = map(_percent, (level.success, *level.by_direction.values()))
+        falls = ", ".join(f"{count} {cause}" for cause, count in level.falls.items())
+        successes.append([f"{level.dv:g}", f"{level.impulse:.0f}", *rates, falls])
+        if level.mean and level.worst:
+            survivors.append([cell.format(**vars(level)) for cell in _SURVIVORS.values()])
+    title = f"{label}: success in % (95 % interval), {first.success.trials} trials a row"
+    print_table(title, ("m/s", "N s", "all", *first.by_direction, "falls"), successes)
+    print_table("Survivors: mean (worst)", list(_SURVIVORS), survivors)
     print(f"J80: {_j80(result)}\n", flush=True)
 
 

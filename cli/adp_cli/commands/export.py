@@ -8,14 +8,15 @@ from adp_cli.training_options import DEFAULT_RUN
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "run",
         nargs="?",
         type=Path,
         default=DEFAULT_RUN,
-        help="a run's folder or its checkpoint (default: %(default)s)",
+        help="a folder or checkpoint (%(default)s)",
     )
-    parser.add_argument(
+    add(
         "-o", "--output", type=Path, metavar="FILE", help="default: policy.onnx in the run's folder"
     )
     measuring.add_options(parser, "force")

@@ -11,16 +11,11 @@ from adp_core.errors import AdpError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, help="the other project's ONNX file")
-    parser.add_argument("output", type=Path, help="the policy file to write")
-    parser.add_argument(
-        "--variants",
-        type=int,
-        nargs="+",
-        metavar="N",
-        help="the values of mode_machine that it may drive (default: 5)",
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("source", type=Path, help="the other project's ONNX file")
+    add("output", type=Path, help="the policy file to write")
+    add("--variants", type=int, nargs="+", metavar="N", help="mode_machine values (default: 5)")
+    add(
         "--command-ranges",
         type=float,
         nargs=6,
@@ -28,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="lowest and highest commands that it was trained for, in m/s and rad/s, such as "
         "-1 1 -0.5 0.5 -1 1 (default: those in its metadata, or else cautious ones)",
     )
-    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
+    add("--force", action="store_true", help="replace the output if it exists")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -38,12 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.output.exists() and not args.force:
         raise AdpError(f"{args.output} exists. Give --force to replace it")
-    limits = args.command_ranges
-    policy = import_policy(
-        args.source,
-        args.output,
-        variants=args.variants or [STANDARD.variant],
-        command_ranges=limits and [limits[0:2], limits[2:4], limits[4:6]],
-    )
-    print_summary(policy)
+    variants, limits = args.variants or [STANDARD.variant], args.command_ranges
+    ranges = limits and [limits[0:2], limits[2:4], limits[4:6]]
+    print_summary(import_policy(args.source, args.output, variants=variants, command_ranges=ranges))
     return 0

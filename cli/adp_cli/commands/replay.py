@@ -4,6 +4,8 @@ The exit status is 0 if they agree, and 1 if a step differs or is missing. With 
 """
 
 import argparse
+import dataclasses
+import json
 import math
 import sys
 from pathlib import Path
@@ -24,47 +26,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("log", type=Path, metavar="LOG", help="a log of the node or of sim2sim")
     add("--policy", type=Path, metavar="FILE", help="show what this policy would have commanded")
     add("--targets", type=Path, metavar="FILE", help="with --policy: write both targets as CSV")
-    add("--tolerance", type=float, metavar="RAD", help="default: 1e-5")
+    add("--tolerance", type=float, metavar="RAD", help="largest difference (default: 1e-5)")
     add("--video", type=Path, metavar="FILE", help="render the recorded motion to an .mp4 or .gif")
-    add("--start", type=float, default=0.0, metavar="S", help="of the video (default: 0)")
-    add(
-        "--end", type=float, default=math.inf, metavar="S", help="of the video (default: the log's)"
-    )
+    add("--start", type=float, default=0.0, metavar="S", help="begin the video at this time")
+    add("--end", type=float, default=math.inf, metavar="S", help="end the video at this time")
     measuring.add_options(parser, "force", "json")
 
 
 def run(args: argparse.Namespace) -> int:
-    import dataclasses
-    import json
-
     from adp_core.policy import Policy
     from adp_experiments.logs import replay
     from adp_recording.log import Log
 
+    log = args.log
     tolerance = replay.TOLERANCE if args.tolerance is None else args.tolerance
     if not 0 <= tolerance < math.inf:
         raise AdpError("--tolerance must be a number from 0 up")
     if args.targets and not args.policy:
         raise AdpError("--targets needs --policy")
-    _TARGETS.check_output(args.targets, args.force, [args.log, args.policy])
+    _TARGETS.check_output(args.targets, args.force, [log, args.policy])
     other = Policy.load(args.policy) if args.policy else None
     if args.video:
         from adp_experiments.logs.film import film
         from adp_sim.video import VIDEO
 
-        VIDEO.check_output(args.video, args.force, [args.log, args.policy])
-        film(args.log, args.video, args.start, args.end, progress=True)
+        VIDEO.check_output(args.video, args.force, [log, args.policy])
+        film(log, args.video, args.start, args.end, progress=True)
         print(f"wrote {args.video}", file=sys.stderr)
-        if not (Log(args.log).ours or other or args.json):
+        if not (Log(log).ours or other or args.json):
             return 0
 
     result: replay.Replay | replay.Comparison
     if other is None:
-        result = replay.replay(args.log, tolerance, progress=True)
+        result = replay.replay(log, tolerance, progress=True)
     else:
-        result = replay.compare_policy(
-            args.log, other, tolerance, targets=args.targets, progress=True
-        )
+        result = replay.compare_policy(log, other, tolerance, targets=args.targets, progress=True)
     for problem in result.problems:
         print(f"adp: {problem}", file=sys.stderr)
     if args.json:

@@ -15,6 +15,8 @@ from typing import Any
 from adp_cli import measuring
 from adp_core.errors import AdpError
 
+_ONLY_ON_PAGE = ("log", "cause", "simulated_recovery_time_s", "simulated_velocity_gap_mps")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -41,9 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from adp_recording.log import Log
     from adp_sim.conditions import load_conditions
 
-    gauges, units, offsets = (
-        _for_each_log(args, f"gauge{end}") for end in ("", "_unit", "_offset")
-    )
+    gauges, units, offsets = (_per_log(args, f"gauge{end}") for end in ("", "_unit", "_offset"))
     if not all(map(math.isfinite, args.gauge_offset or ())):
         raise AdpError("--gauge-offset must be a number of seconds")
     given = list(zip(map(Log, args.logs), gauges, units, offsets, strict=True))
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _for_each_log(args: argparse.Namespace, name: str) -> list:
+def _per_log(args: argparse.Namespace, name: str) -> list:
     values, option = vars(args)[name], f"--{name.replace('_', '-')}"
     if values and not args.gauge:
         raise AdpError(f"{option} needs --gauge")
@@ -80,29 +80,13 @@ def _for_each_log(args: argparse.Namespace, name: str) -> list:
 
 
 def _print(summary: dict[str, Any]) -> None:
-    from adp_experiments.logs.table import printable
+    from adp_experiments.logs.table import headings, printable
     from adp_experiments.tables import print_table
 
-    headings = {
-        "push": "#",
-        "label": "label",
-        "estimated_time_s": "time (s)",
-        "estimated_direction_deg": "direction (deg)",
-        "estimated_impulse_Ns": "impulse (N s)",
-        "measured_impulse_Ns": "gauge (N s)",
-        "outcome": "outcome",
-        "estimated_steps": "steps",
-        "estimated_recovery_time_s": "recovery (s)",
-        "simulated_outcome": "simulated",
-    }
     if rows := summary["pushes"]:
-        keys = [key for key in headings if any(row[key] not in (None, "") for row in rows)]
-        cells = [
-            ["" if row[key] is None else printable(str(row[key])) for key in keys] for row in rows
-        ]
-        print_table(
-            "Pushes, estimated from the robot's sensors", [headings[k] for k in keys], cells
-        )
+        shown = {key: text for key, text in headings(summary).items() if key not in _ONLY_ON_PAGE}
+        cells = [["" if row[k] is None else printable(str(row[k])) for k in shown] for row in rows]
+        print_table("Pushes, estimated from the robot's sensors", list(shown.values()), cells)
     else:
         print("No push was found.")
     if success := summary["success"]:

@@ -13,19 +13,11 @@ from adp_core.errors import AdpError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--scenario", metavar="NAME", help="default, lab, hard_pushes or a YAML file")
-    add(
-        "--conditions",
-        metavar="NAME",
-        help="nominal, realistic or a YAML file, in place of the scenario's",
-    )
+    add("--conditions", metavar="NAME", help="nominal, realistic or YAML (default: the scenario's)")
     add("--config", type=Path, metavar="FILE", help="the controller's settings, as YAML")
     add("--log", type=Path, metavar="FILE", help="record it to a new MCAP file")
     add("--video", type=Path, metavar="FILE", help="film it to an .mp4 or .gif, with no screen")
-    add(
-        "--viewer",
-        action="store_true",
-        help="watch the scenario in a window or, without --scenario, drive and shove the robot",
-    )
+    add("--viewer", action="store_true", help="watch the --scenario, or else drive the robot")
     measuring.add_options(parser, "policy", "set", "force", "json")
 
 
@@ -37,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
     from adp_experiments.scenario import load_scenario
     from adp_experiments.sim2sim import play, run_scenario
     from adp_sim.conditions import load_conditions
+    from adp_sim.video import VIDEO
 
     policy = Policy.load(args.policy)
     name = args.scenario or "default"
@@ -48,24 +41,12 @@ def run(args: argparse.Namespace) -> int:
             raise AdpError("free play has no verdict and is not recorded. Give --scenario as well")
         play(policy, conditions, settings)
         return 0
-    if args.video:
-        from adp_sim.video import VIDEO
-
-        VIDEO.check_output(
-            args.video, args.force, [args.policy, args.config, args.conditions, name]
-        )
-        if args.log and args.log.resolve() == args.video.resolve():
-            raise AdpError("--log and --video name the same file")
+    VIDEO.check_output(args.video, args.force, [args.policy, args.config, args.conditions, name])
+    if args.log and args.video and args.log.resolve() == args.video.resolve():
+        raise AdpError("--log and --video name the same file")
     scenario = scenario.model_copy(update={"conditions": conditions})
-    verdict = run_scenario(
-        policy,
-        scenario,
-        settings,
-        log=args.log,
-        video=args.video,
-        viewer=args.viewer,
-        progress=True,
-    )
+    outputs = {"log": args.log, "video": args.video, "viewer": args.viewer}
+    verdict = run_scenario(policy, scenario, settings, **outputs, progress=True)
     about = {"policy": identify(policy), "scenario": Path(name).name, "conditions": conditions}
     title = f"Scenario {name}, {conditions.preset} conditions"
     return measuring.conclude(args, title, verdict.checks, about | vars(verdict))

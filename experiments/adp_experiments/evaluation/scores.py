@@ -23,7 +23,7 @@ class Success:
     trials: int
     rate: float
     interval: tuple[float, float]
-    """Wilson's, at 95 %."""
+    """The 95 % Wilson interval of the rate."""
 
     @classmethod
     def of(cls, outcomes: Sequence[Recovery | str]) -> "Success":
@@ -42,7 +42,7 @@ class Level:
     success: Success
     by_direction: dict[str, Success]
     falls: dict[str, int]
-    """By cause."""
+    """The number of falls for each cause."""
     recovery_time_with_falls: float
     mean: Recovery | None
     """Each measure over the survivors. None if there is none."""

@@ -27,13 +27,13 @@ _SAME_PUSH = 0.3
 _ROPE_CATCH = 30.0
 """N s. A rope that gave less has only brushed the robot."""
 _TOUCHING = 20.0
-"""N on a foot, in truth."""
+"""N of true force from which a foot counts as in contact."""
 
 
 class AccuracySettings(Settings):
     pushes: int = Field(100, ge=1, le=10_000)
     minutes: int = Field(10, ge=1, le=60)
-    """Of walking, turning and gantry handling, without a push."""
+    """Minutes of walking, turning and gantry handling, without a push."""
     seed: int = Field(0, ge=0)
 
 

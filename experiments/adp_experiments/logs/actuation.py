@@ -15,14 +15,14 @@ from adp_sim.conditions import Conditions
 LEAST_WALK = 2.0
 """Seconds."""
 DELAYS = np.arange(0, 201) / 1000
-"""Seconds: those that are tried."""
+"""The candidate delays, in seconds."""
 
 _BLOCK = 20
 """Rows. Over this many, the noise of the sensed speeds averages out."""
 _MOST_BLOCKS, _DELAY_BLOCKS = 3000, 150
 _UNSATURATED = 0.9
 _CLEAR_FIT, _STANDARD_ERROR = 0.15, 0.01
-"""Most residual, as a share of the commanded torque, and most error of a measured strength."""
+"""The largest residual (share of the commanded torque) and standard error of a valid fit."""
 _SAME_STRENGTH = 0.05
 _LAGS = np.arange(-2, 5) / 1000
 """Seconds by which a state's torque may be older than its angle and speed."""
@@ -37,7 +37,7 @@ class JointTracking:
     strength: float | None
     """Reported over commanded torque. None if the joint was asked for too little to tell."""
     position_error: float
-    """rad, root mean square from the target. Soft gains make their torque with it."""
+    """rad, root mean square from the target. With soft gains it is large by design."""
     torque_error: float
     """N m, root mean square from the commanded torque."""
 
@@ -45,7 +45,7 @@ class JointTracking:
 @dataclass(frozen=True)
 class Actuation:
     seconds: float
-    """Of walking, on which it rests."""
+    """Seconds of walking that the estimates are based on."""
     delay: float | None
     """Seconds from a state to the torque that answers it. None if the targets hardly moved."""
     joints: tuple[JointTracking, ...]
@@ -59,14 +59,14 @@ def estimate_actuation(recording: Recording, estimate: Estimate) -> Actuation | 
     seconds = blocks.size * PERIOD
     if seconds < LEAST_WALK:
         return None
-    delay, lag = _timing(_Motors(recording, estimate.build, _spread(blocks, _DELAY_BLOCKS)))
-    motors = _Motors(recording, estimate.build, _spread(blocks, _MOST_BLOCKS))
+    delay, lag = _timing(_Motors(recording, estimate.build, _subsample(blocks, _DELAY_BLOCKS)))
+    motors = _Motors(recording, estimate.build, _subsample(blocks, _MOST_BLOCKS))
     wanted, offset = motors.commanded(delay or 0.0, lag)
     free = (motors.unsaturated(wanted) & motors.unsaturated(motors.peak)).all(axis=1)
-    asked, given = wanted.mean(axis=1) * free, motors.torque.mean(axis=1) * free
-    power = np.square(asked).sum(axis=0)
-    strength = (asked * given).sum(axis=0) / np.maximum(power, 1e-9)
-    residual, count = np.square(given - strength * asked).sum(axis=0), free.sum(axis=0)
+    commanded, reported = wanted.mean(axis=1) * free, motors.torque.mean(axis=1) * free
+    power = np.square(commanded).sum(axis=0)
+    strength = (commanded * reported).sum(axis=0) / np.maximum(power, 1e-9)
+    residual, count = np.square(reported - strength * commanded).sum(axis=0), free.sum(axis=0)
     clear = residual < power * np.minimum(_CLEAR_FIT**2, _STANDARD_ERROR**2 * count)
     clear &= count * _BLOCK * PERIOD >= LEAST_WALK / 2
     joints = tuple(
@@ -133,13 +133,13 @@ class _Motors:
 def _timing(motors: _Motors) -> tuple[float | None, float]:
     """The delay and lag at which the commanded torques explain most of the reported ones."""
     free = motors.unsaturated(motors.peak)
-    given = motors.torque * free
-    power = np.square(given).sum(axis=(0, 1))
+    reported = motors.torque * free
+    power = np.square(reported).sum(axis=(0, 1))
 
     def fit(delay: float, lag: float) -> float:
-        asked = motors.commanded(delay, lag)[0] * free
-        powers = np.square(asked).sum(axis=(0, 1)) * power
-        explained = np.square((asked * given).sum(axis=(0, 1))) / np.maximum(powers, 1e-9)
+        commanded = motors.commanded(delay, lag)[0] * free
+        powers = np.square(commanded).sum(axis=(0, 1)) * power
+        explained = np.square((commanded * reported).sum(axis=(0, 1))) / np.maximum(powers, 1e-9)
         return float(-np.log(1.001 - explained).mean())
 
     coarse = [fit(delay, 0.0) for delay in DELAYS[::_COARSE]]
@@ -164,7 +164,7 @@ def _walking_blocks(recording: Recording) -> np.ndarray:
     return blocks[walking & (np.diff(time[blocks]).max(axis=1) < LONGEST_GAP)]
 
 
-def _spread(blocks: np.ndarray, most: int) -> np.ndarray:
+def _subsample(blocks: np.ndarray, most: int) -> np.ndarray:
     return blocks[:: -(-len(blocks) // most)]
 
 

@@ -11,10 +11,10 @@ from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.state import Event
 from adp_experiments.logs import gauge, resimulation
 from adp_experiments.logs.actuation import Actuation, estimate_actuation, fitted_conditions
+from adp_experiments.logs.curves import measure_motor_load, measure_timing
 from adp_experiments.logs.estimate import PERIOD, Estimate, estimate_motion, smooth
 from adp_experiments.logs.outcomes import LoggedTrial, find_trials, velocity_error
-from adp_experiments.logs.resimulation import Resimulation
-from adp_experiments.logs.strain import measure_strain, measure_timing
+from adp_experiments.logs.resimulation import PushResponse, Resimulation
 from adp_recording.arrays import Columns, Recording, read_log
 from adp_sim.conditions import REALISTIC, Conditions
 
@@ -25,14 +25,9 @@ _COMPARED = 1.0
 
 
 @dataclass(frozen=True)
-class Trace:
-    """The estimated recovery, one row for each control period."""
+class Trace(PushResponse):
+    """The response that is estimated from the log."""
 
-    time: Array
-    """Seconds from the start of the push."""
-    velocity_error: Array
-    tilt: Array
-    angular_momentum: Array
     outside_force: Array
     foot_forces: Array
     """N, upwards, on the left and the right foot."""
@@ -51,7 +46,7 @@ class PushRecord:
         """m/s, root mean square between the simulated and the estimated planar velocity."""
         if self.simulated is None:
             return None
-        time = self.simulated.time - self.trial.push.time
+        time = self.simulated.time
         rows = time <= min(_COMPARED, self.trace.time[-1])
         recorded = [np.interp(time[rows], self.trace.time, v) for v in self.trace.velocity_error.T]
         gap = self.simulated.velocity_error[rows] - np.transpose(recorded)
@@ -70,14 +65,14 @@ class Analysis:
     mass: float
     """kg, estimated."""
     pushes: list[PushRecord]
-    strain: Columns
+    motor_load: Columns
     timing: Columns
     step_times: Array
     events: list[tuple[float, Event]]
     marks: list[tuple[float, str]]
     actuation: Actuation | None
     conditions: Conditions | None
-    """Those that fit the log. None for one without walking under ADP's control."""
+    """The conditions that fit the log. None for one without walking under ADP's control."""
     gauge_offset: float | None
     problems: list[str]
 
@@ -125,7 +120,7 @@ def analyse(
             PushRecord(trial, _trace(recording, estimate, trial), impulse, run)
             for trial, impulse, run in zip(trials, measured, simulated, strict=True)
         ],
-        strain=measure_strain(recording.states, estimate.build),
+        motor_load=measure_motor_load(recording.states, estimate.build),
         timing=measure_timing(recording.steps),
         step_times=recording.steps["time"],
         events=recording.events,

@@ -71,7 +71,7 @@ class Body:
     def __init__(self, build: Build) -> None:
         self.build, self.imu = build, np.array(build.imu_position)
         self._model = model = pin.buildModelFromXML(urdf_text(build), pin.JointModelFreeFlyer())
-        # The accelerometer feels gravity already.
+        # The accelerometer's reading includes gravity already.
         model.gravity = pin.Motion.Zero()
         self._data = model.createData()
         self._feet = [model.frames[model.getFrameId(link)].parentJoint for link in build.foot_links]
@@ -82,16 +82,16 @@ class Body:
 
     def solve(self, sensed: Sensed) -> Dynamics:
         count, model, data = len(sensed.gyro), self._model, self._data
-        swing = np.cross(sensed.gyro, np.cross(sensed.gyro, self.imu))
-        specific_force = sensed.accelerometer - np.cross(sensed.gyro_rate, self.imu) - swing
+        centripetal = np.cross(sensed.gyro, np.cross(sensed.gyro, self.imu))
+        specific_force = sensed.accelerometer - np.cross(sensed.gyro_rate, self.imu) - centripetal
         q = np.hstack([np.tile(pin.neutral(model)[:7], (count, 1)), sensed.joint_pos])
         v = np.hstack([np.zeros((count, 3)), sensed.gyro, sensed.joint_vel])
         a = np.hstack([specific_force, sensed.gyro_rate, sensed.joint_acc])
 
-        needed, momentum, com = (np.empty((count, width)) for width in (model.nv, 6, 3))
+        torques, momentum, com = (np.empty((count, width)) for width in (model.nv, 6, 3))
         jacobian, pose = np.empty((count, 2, 6, model.nv)), np.empty((count, 2, 4, 4))
         for row, (q_row, v_row, a_row) in enumerate(zip(q, v, a, strict=True)):
-            needed[row] = pin.rnea(model, data, q_row, v_row, a_row)
+            torques[row] = pin.rnea(model, data, q_row, v_row, a_row)
             momentum[row] = pin.computeCentroidalMomentum(model, data, q_row, v_row).vector
             com[row] = data.com[0]
             pin.computeJointJacobians(model, data, q_row)
@@ -102,15 +102,15 @@ class Body:
         # Only the equations of the base and the legs are used.
         motors, legs, speed = self.build.motors, self.build.legs, sensed.joint_vel
         rows, dry = _BASE + legs.stop, motors.dry_friction * np.tanh(speed / _SLIDING_SPEED)
-        demand = np.zeros((count, rows, 3))
-        demand[:, :, 0] = needed[:, :rows]
-        demand[:, _BASE:, 1] = (motors.armature * sensed.joint_acc - sensed.joint_torque)[:, legs]
-        demand[:, _BASE:, 2] = (dry + motors.viscous_friction * speed)[:, legs]
-        supply = jacobian[..., :rows].reshape(count, 2 * 6, rows).transpose(0, 2, 1)
-        wrench = _foot_wrenches(self.build, supply, demand, sensed.joint_pos)
+        required = np.zeros((count, rows, 3))
+        required[:, :, 0] = torques[:, :rows]
+        required[:, _BASE:, 1] = (motors.armature * sensed.joint_acc - sensed.joint_torque)[:, legs]
+        required[:, _BASE:, 2] = (dry + motors.viscous_friction * speed)[:, legs]
+        jacobian_t = jacobian[..., :rows].reshape(count, 2 * 6, rows).transpose(0, 2, 1)
+        wrench = _foot_wrenches(self.build, jacobian_t, required, sensed.joint_pos)
         return Dynamics(
             foot_wrench=wrench.reshape(count, 2, 6, 3),
-            outside_force=demand[:, :3] - supply[:, :3] @ wrench,
+            outside_force=required[:, :3] - jacobian_t[:, :3] @ wrench,
             foot_rotation=pose[..., :3, :3],
             foot_position=pose[..., :3, 3],
             foot_twist=np.einsum("nfij,nj->nfi", jacobian, v),
@@ -120,8 +120,8 @@ class Body:
         )
 
 
-def _foot_wrenches(build: Build, supply: Array, demand: Array, joint_pos: Array) -> Array:
-    """Weighted least squares for `supply @ wrench = demand`."""
+def _foot_wrenches(build: Build, jacobian_t: Array, required: Array, joint_pos: Array) -> Array:
+    """Weighted least squares for `jacobian_t @ wrench = required`."""
     room = np.minimum(joint_pos - build.lower, build.upper - joint_pos)[:, build.legs]
     error = np.where(room < _NEAR_STOP, _STOP_TORQUE, _TORQUE_ERROR)[..., None]
     to_chest = np.eye(_BASE)
@@ -131,7 +131,7 @@ def _foot_wrenches(build: Build, supply: Array, demand: Array, joint_pos: Array)
     def weighted(rows: Array) -> Array:
         return np.concatenate([to_chest @ rows[:, :_BASE], rows[:, _BASE:] / error], axis=1)
 
-    matrix = weighted(supply)
+    matrix = weighted(jacobian_t)
     transposed = matrix.transpose(0, 2, 1)
     prior = np.diag(np.tile(_FOOT_WRENCH, 2) ** -2.0)
-    return np.linalg.solve(transposed @ matrix + prior, transposed @ weighted(demand))
+    return np.linalg.solve(transposed @ matrix + prior, transposed @ weighted(required))

@@ -23,16 +23,16 @@ PERIOD = 0.01
 LONGEST_GAP = 0.035
 """Seconds without a state that are bridged."""
 MASS_RANGE = (0.9, 1.6)
-"""Of the URDF's mass. Legs that carry less have the help of a harness."""
+"""Multiples of the build's mass. If the legs carry less, a harness carries the rest."""
 
 _BLOCK = 2000
 _TOUCHING, _LIFTED = 0.25, 0.1
 """Shares of the weight on a foot at which its contact begins and ends."""
 _FORCE_NOISE = 80.0
-"""N that noise alone seldom puts on a foot."""
+"""N: the noise of a foot's estimated force seldom exceeds this."""
 _WALKING_TILT = 0.35
 _FRICTION_PRIOR = 2e4
-"""N^2 over all rows. It keeps the published friction for a robot that hardly moves."""
+"""N^2: the weight of the published friction, which decides for a robot that hardly moves."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Estimate:
     known: NDArray[np.bool_]
     """False in a gap of the log."""
     mass: float
-    """kg, as the legs weigh it."""
+    """kg, estimated from the legs' torques."""
     friction: float
     """Gear friction in the legs, as a multiple of the published one."""
     quaternion: Array
@@ -74,7 +74,7 @@ class Estimate:
         return self.mass * GRAVITY
 
     def row(self, time: float) -> int:
-        """The nearest one."""
+        """The index of the row that is nearest to `time`."""
         return min(max(round((time - self.time[0]) / PERIOD), 0), len(self.time) - 1)
 
     @cached_property
@@ -116,7 +116,7 @@ def estimate_motion(
     scale, friction = _calibrate(rows["outside_force"], known & (tilt < _WALKING_TILT), body.mass)
     parts, weight = np.array([scale, 1.0, friction]), scale * body.mass * GRAVITY
     foot_forces, outside = rows["foot_forces"] @ parts, rows["outside_force"] @ parts
-    # The floor cannot pull. A foot that seems to is a leg in a fast swing, and nothing holds it up.
+    # The floor cannot pull on a foot. An apparent pull is the error of a leg in a fast swing.
     pull = np.minimum(foot_forces[..., 2] + _FORCE_NOISE, 0)
     foot_forces[..., 2] -= pull
     outside[:, 2] += pull.sum(axis=1)
@@ -125,10 +125,13 @@ def estimate_motion(
     pressure = _centre_of_pressure(rows["foot_wrench"] @ parts, *body.sole)
     point = rows["foot_twist"][..., :3] + np.cross(rows["foot_twist"][..., 3:], pressure)
     foot_velocity = np.einsum("nfij,nfj->nfi", rows["foot_rotation"], point)
-    from_feet = rows["imu_swing"][:, None] - foot_velocity
-    trust = np.clip((load - _LIFTED) / (1 - _LIFTED), 0, 1)
+    from_feet = rows["imu_relative_velocity"][:, None] - foot_velocity
+    contact_weight = np.clip((load - _LIFTED) / (1 - _LIFTED), 0, 1)
     change = (rows["acceleration"][1:] + rows["acceleration"][:-1]) / 2 * PERIOD
-    pelvis = odometry.fuse(change, from_feet, trust, PERIOD, known) - rows["imu_swing"]
+    pelvis = (
+        odometry.fuse(change, from_feet, contact_weight, PERIOD, known)
+        - rows["imu_relative_velocity"]
+    )
     return Estimate(
         build=body.build,
         time=time,
@@ -160,45 +163,45 @@ def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.
     def resampled(values: np.ndarray) -> Array:
         return (1 - share) * values[after - 1] + share * values[after]
 
-    def rate(values: Array) -> Array:
+    def derivative(values: Array) -> Array:
         return (values[2:] - values[:-2]) / (2 * PERIOD)
 
-    def blurred(values: Array) -> Array:
-        """As much as `rate` blurs. Otherwise a new target shows in torques but not in rates."""
+    def filtered(values: Array) -> Array:
+        """Smoothed as much as by `derivative`, so that torques and accelerations match."""
         return (values[2:] + 2 * values[1:-1] + values[:-2]) / 4
 
     earlier, later = states.quaternion[after - 1], states.quaternion[after]
     later = np.where((earlier * later).sum(axis=1, keepdims=True) < 0, -later, later)
     attitude = Rotation.from_quat(np.roll((1 - share) * earlier + share * later, -1, axis=1)[1:-1])
-    turn, slots = attitude.as_matrix(), body.build.slots
-    heading, tilt = frames.headings_and_tilts(turn)
+    rotation, slots = attitude.as_matrix(), body.build.slots
+    heading, tilt = frames.headings_and_tilts(rotation)
     gyro, joint_vel = resampled(states.gyro), resampled(states.joint_vel)[:, slots]
     sensed = Sensed(
         gyro=gyro[1:-1],
-        gyro_rate=rate(gyro),
-        accelerometer=blurred(resampled(states.accelerometer)),
+        gyro_rate=derivative(gyro),
+        accelerometer=filtered(resampled(states.accelerometer)),
         joint_pos=resampled(states.joint_pos)[1:-1, slots],
         joint_vel=joint_vel[1:-1],
-        joint_acc=rate(joint_vel),
-        joint_torque=blurred(resampled(states.joint_torque))[:, slots],
+        joint_acc=derivative(joint_vel),
+        joint_torque=filtered(resampled(states.joint_torque))[:, slots],
     )
     dynamics = body.solve(sensed)
-    foot_rotation = turn[:, None] @ dynamics.foot_rotation
+    foot_rotation = rotation[:, None] @ dynamics.foot_rotation
     block = {
         "quaternion": np.roll(attitude.as_quat(), 1, axis=1),
         "heading": heading,
         "tilt": tilt,
         "joint_pos": sensed.joint_pos,
-        "height": _height(dynamics, turn[:, 2], *body.sole),
+        "height": _height(dynamics, rotation[:, 2], *body.sole),
         "acceleration": attitude.apply(sensed.accelerometer) - [0, 0, GRAVITY],
-        "imu_swing": attitude.apply(np.cross(sensed.gyro, body.imu)),
+        "imu_relative_velocity": attitude.apply(np.cross(sensed.gyro, body.imu)),
         "com_velocity": attitude.apply(dynamics.com_velocity),
         "angular_momentum": attitude.apply(dynamics.angular_momentum),
         "foot_rotation": foot_rotation,
         "foot_twist": dynamics.foot_twist,
         "foot_wrench": dynamics.foot_wrench,
         "foot_forces": foot_rotation @ dynamics.foot_wrench[:, :, :3],
-        "outside_force": turn @ dynamics.outside_force,
+        "outside_force": rotation @ dynamics.outside_force,
     }
     known = spacing[1:-1] <= LONGEST_GAP
     return {name: values.astype(np.float32) for name, values in block.items()} | {"known": known}
@@ -211,18 +214,20 @@ def _height(dynamics: Dynamics, up: Array, low: Array, high: Array) -> Array:
 
 
 def _calibrate(outside: Array, upright: NDArray[np.bool_], mass: float) -> tuple[float, float]:
-    """The factors on mass and friction that leave no force on a robot that is left alone."""
+    """The factors on mass and friction with which an unpushed robot has no outside force."""
     weight, brief, long = mass * GRAVITY, smooth(outside, 0.1), smooth(outside[:, 2], 1.0)
     scale = friction = 1.0
     for _ in range(2):
         scales = -(long[:, 1] + friction * long[:, 2]) / np.maximum(long[:, 0], 0.1 * weight)
-        alone = upright & (scales > MASS_RANGE[0]) & (scales < MASS_RANGE[1])
-        if alone.sum() * PERIOD < 1:
+        unpushed = upright & (scales > MASS_RANGE[0]) & (scales < MASS_RANGE[1])
+        if unpushed.sum() * PERIOD < 1:
             break
-        scale = float(np.median(scales[alone]))
-        rest, lever = brief[alone] @ [scale, 1.0, friction], brief[alone, :, 2]
-        calm = np.linalg.norm(rest, axis=1) < 0.25 * weight
-        change = (lever[calm] * rest[calm]).sum() / (np.square(lever[calm]).sum() + _FRICTION_PRIOR)
+        scale = float(np.median(scales[unpushed]))
+        residual, regressor = brief[unpushed] @ [scale, 1.0, friction], brief[unpushed, :, 2]
+        calm = np.linalg.norm(residual, axis=1) < 0.25 * weight
+        change = (regressor[calm] * residual[calm]).sum() / (
+            np.square(regressor[calm]).sum() + _FRICTION_PRIOR
+        )
         friction = float(np.clip(friction - change, 0, 1.5))
     return scale, friction
 
@@ -235,7 +240,7 @@ def _centre_of_pressure(wrench: Array, low: Array, high: Array) -> Array:
 
 
 def _contacts(load: Array) -> NDArray[np.bool_]:
-    """Between the two thresholds a foot stays as it was."""
+    """With hysteresis: between the two thresholds a foot keeps its last state."""
     decided = (load > _TOUCHING) | (load < _LIFTED)
     last = np.maximum.accumulate(np.where(decided, np.arange(len(load))[:, None], 0))
     return np.take_along_axis(load > _TOUCHING, last, axis=0)

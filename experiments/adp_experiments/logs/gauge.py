@@ -29,12 +29,11 @@ _NEWTONS |= {"kgf": kgf, "kg": kgf, "gf": kgf / 1e3, "g": kgf / 1e3}
 _NEWTONS |= {"lbf": lbf, "lb": lbf, "lbs": lbf, "ozf": lbf / 16, "oz": lbf / 16}
 _TIME_WORDS = {"time", "t", "timestamp", "elapsed", *_SECONDS}
 _FORCE_WORDS = {"force", "f", "load", *_NEWTONS}
+_UNIT_WORDS = {"unit", "units", *_NEWTONS}
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _CLOCK = re.compile(r"(?:[\d./-]+[ T])?(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)")
-_QUIET = 0.03
-"""Share of a pulse's peak under which it has ended."""
-_LEAST_PEAK = 25.0
-"""N."""
+_NOISE, _LEAST_PEAK = 4.0, 25.0
+"""N from the zero: a pulse lasts while it is over the first, and must reach the second."""
 _SLOWEST = 0.11
 """Seconds between two readings."""
 
@@ -62,8 +61,8 @@ def pair(
 ) -> tuple[list[float | None], float | None]:
     """The measured impulse of each push, and the seconds that were added to the gauge's clock.
 
-    Without an `offset`, it is the one that pairs the most. Between equals, the log's own clock
-    wins, counted from 0 or from its Unix time `start`.
+    Without an `offset`, the one that pairs the most pulses is used. If several pair equally many,
+    the gauge must be on the log's own clock, counted from 0 or from its Unix time `start`.
     """
     if not (pulses and pushes):
         return [None] * len(pushes), offset
@@ -102,10 +101,8 @@ def _parse(text: str, unit: str | None) -> tuple[Array, Array]:
     # A heading may take two rows, the second with the units.
     above = [row for line, row in rows.items() if line < begins][-2:]
     headings = [row for row in above if len(row) > filled[-1] and not _numeric(row)]
-    names = [
-        " ".join(cells).casefold()
-        for cells in zip_longest(*headings, [""] * len(first), fillvalue="")
-    ]
+    columns = zip_longest(*headings, [""] * len(first), fillvalue="")
+    names = [" ".join(cells).strip() for cells in columns]
 
     def column(at: int) -> dict[int, str]:
         return {line: "".join(rows[line][at : at + 1]) for line in lines}
@@ -116,19 +113,14 @@ def _parse(text: str, unit: str | None) -> tuple[Array, Array]:
     if (back := np.flatnonzero(np.diff(time) <= 0)).size:
         raise ValueError(f"line {lines[back[0] + 1]}: the time does not increase")
     if (spacing := np.median(np.diff(time))) > _SLOWEST:
-        raise ValueError(
-            f"readings {spacing:g} s apart are too few. Is a unit such as 'time (ms)' missing?"
-        )
-    beside = [
-        at for at, cell in enumerate(first) if cell.casefold() in _NEWTONS or "unit" in names[at]
-    ]
+        raise ValueError(f"readings are {spacing:g} s apart. If not, head them like 'time (ms)'")
+    # The unit may be in the heading, in a column beside each reading, or given. All must agree.
+    labels = [_words(f"{name} {cell}") for name, cell in zip(names, first, strict=False)]
+    beside = [at for at, words in enumerate(labels) if at not in filled and words & _UNIT_WORDS]
     cells = column(beside[0]).values() if beside else [""]
-    named = f"{names[force_at]} [{unit}]" if unit else names[force_at]
-    factors = {cell: _factor(f"{named} [{cell}]" if cell else named, _NEWTONS) for cell in {*cells}}
+    factors = {c: _factor(f"{names[force_at]} [{c}] [{unit or ''}]", _NEWTONS) for c in {*cells}}
     if None in factors.values():
-        raise ValueError(
-            "its force has no known unit. Head it like 'force (N)', or give --gauge-unit"
-        )
+        raise ValueError("the force has no known unit. Head it 'force (N)', or give --gauge-unit")
     return time, force * np.array([factors[cell] for cell in cells])
 
 
@@ -142,23 +134,21 @@ def _words(heading: str) -> set[str]:
 
 def _columns(names: list[str], filled: list[int]) -> tuple[int, int]:
     """Those of time and force, among the columns that are `filled` with numbers."""
-    times, forces = (
-        [at for at in filled if _words(names[at]) & words] for words in (_TIME_WORDS, _FORCE_WORDS)
-    )
+    times = [at for at in filled if _words(names[at]) & _TIME_WORDS]
+    forces = [at for at in filled if _words(names[at]) & _FORCE_WORDS]
     if len(times) == len(forces) == 1 and times != forces:
         return times[0], forces[0]
     if len(filled) != 2:
-        raise ValueError(
-            f"it has {len(filled)} columns of numbers. Head one 'time' and one 'force'"
-        )
+        raise ValueError(f"of its {len(filled)} columns, head one 'time' and one 'force'")
     swapped = times == filled[1:] or forces == filled[:1]
     return filled[swapped], filled[not swapped]
 
 
 def _factor(heading: str, units: dict[str, float]) -> float | None:
     """That of the unit in `heading`, if it has one. Whatever is in brackets must be a unit."""
+    heading = heading.replace(" []", "")
     factors = {units[word] for word in _words(heading) & units.keys()}
-    bracketed = re.findall(r"[(\[]([^:]+?)[)\]]", heading)
+    bracketed = re.findall(r"[(\[]([^:()[\]]+)[)\]]", heading)
     if len(factors) > 1 or not all(_words(part) & units.keys() for part in bracketed):
         raise ValueError(f"the unit of '{heading:.40}' is not just one of {', '.join(units)}")
     return factors.pop() if factors else None
@@ -195,17 +185,10 @@ def _pulses(time: Array, force: Array) -> list[Pulse]:
         zero = median_filter(held, round(5 * LONGEST / _SLOWEST))
         size = np.abs(force - np.interp(clock, grid, zero))
         at_rest = size <= max(_LEAST_PEAK, size.min())
-    pulses, done = [], 0
-    for first, last in runs(~at_rest):
-        if first < done:
-            continue
-        quiet = _QUIET * size[first:last].max()
-        while first > done and size[first - 1] > quiet:
-            first -= 1
-        while last < len(size) and size[last] > quiet:
-            last += 1
-        done, given = last, np.cumsum(size[first:last] * span[first:last])
-        if given[-1] >= LEAST_IMPULSE / 2:
+    pulses = []
+    for first, last in runs(size > _NOISE):
+        given = np.cumsum(size[first:last] * span[first:last])
+        if given[-1] >= LEAST_IMPULSE / 2 and not at_rest[first:last].all():
             middle = time[first + np.searchsorted(given, given[-1] / 2)]
             pulses.append(Pulse(float(middle), float(given[-1])))
     return pulses

@@ -1,4 +1,4 @@
-"""Judges what came of each push, by the benchmark's definitions where a log allows."""
+"""Judges the outcome of each push, by the benchmark's definitions where a log allows."""
 
 import math
 from dataclasses import dataclass, replace
@@ -51,12 +51,16 @@ class LoggedTrial:
     push: FoundPush
     outcome: Outcome
     cause: str = ""
-    """Of any outcome but a recovery."""
+    """Why the outcome is not a recovery."""
     recovery_time: float | None = None
     """Seconds."""
     steps: int | None = None
     """Touchdowns until the recovery."""
     label: str = ""
+
+    @property
+    def success(self) -> bool | None:
+        return None if self.outcome == "undecided" else self.outcome in SUCCESSES
 
 
 def settling_time(error: Array, period: float) -> float | None:

@@ -5,22 +5,6 @@ const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId("data").textContent);
 const [BLUE, ORANGE, GREEN, RED, GREY] = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#7a8492"];
 const OUTCOME_COLOURS = { recovered: GREEN, survived: BLUE, assisted: ORANGE, fell: RED, undecided: GREY };
-const PUSH_HEADINGS = {
-  push: "#",
-  log: "log",
-  label: "label",
-  estimated_time_s: "time (s), estimated",
-  estimated_direction_deg: "direction (°), estimated",
-  estimated_impulse_Ns: "impulse (N\u00a0s), estimated",
-  measured_impulse_Ns: "impulse (N\u00a0s), measured",
-  outcome: "outcome",
-  cause: "cause",
-  estimated_steps: "steps, estimated",
-  estimated_recovery_time_s: "recovery (s), estimated",
-  simulated_outcome: "outcome, simulated",
-  simulated_recovery_time_s: "recovery (s), simulated",
-  simulated_velocity_gap_mps: "simulation's gap (m/s)",
-};
 let chosen = 1;
 
 function append(parent, tag, text) {
@@ -48,6 +32,10 @@ function line(name, x, y, color, more = {}) {
 
 function level(name, x, y, color) {
   return line(name, [x[0], x.at(-1)], [y, y], color, { dash: "dot" });
+}
+
+function upright(x, color, style) {
+  return { type: "line", yref: "paper", y0: 0, y1: 1, x0: x, x1: x, line: { color, ...style } };
 }
 
 // Panels are [title, traces], one above the other on one x axis.
@@ -96,12 +84,10 @@ function showOverview() {
 }
 
 function showPushes(sortKey = "push", sign = 1) {
-  const keys = Object.keys(PUSH_HEADINGS).filter((key) =>
-    key === "log" ? report.logs.length > 1 : report.pushes.some((push) => (push[key] ?? "") !== ""),
-  );
+  const keys = Object.keys(report.headings);
   const order = (a, b) => (a === null) - (b === null) || sign * ((a > b) - (a < b));
   const pushes = [...report.pushes].sort((a, b) => order(a[sortKey], b[sortKey]));
-  const table = fillTable("pushes", keys.map((key) => PUSH_HEADINGS[key]), pushes.map((push) => keys.map((key) => push[key])));
+  const table = fillTable("pushes", Object.values(report.headings), pushes.map((push) => keys.map((key) => push[key])));
   keys.forEach((key, index) => {
     table.rows[0].cells[index].onclick = () => showPushes(key, key === sortKey ? -sign : 1);
   });
@@ -130,12 +116,8 @@ function showRecovery(number) {
     }
     return traces;
   };
-  const band = { type: "rect", yref: "paper", y0: 0, y1: 1, line: { width: 0 }, opacity: 0.15 };
-  const shapes = [{ ...band, x0: 0, x1: push.estimated_duration_s, fillcolor: RED }];
-  if (push.estimated_recovery_time_s) {
-    const x = push.estimated_recovery_time_s;
-    shapes.push({ type: "line", yref: "paper", y0: 0, y1: 1, x0: x, x1: x, line: { color: GREEN, dash: "dot" } });
-  }
+  const shapes = [{ ...upright(0, RED, { width: 0 }), type: "rect", x1: push.estimated_duration_s, fillcolor: RED, opacity: 0.15 }];
+  if (push.estimated_recovery_time_s) shapes.push(upright(push.estimated_recovery_time_s, GREEN, { dash: "dot" }));
   const time = estimated.time;
   plot("recovery", "seconds from the push", [
     ["velocity error<br>(m/s), estimated", pair("velocity_error", true)],
@@ -186,38 +168,26 @@ function showSuccess() {
   });
 }
 
-function showStrain({ joints, strain }) {
-  const bars = (name, y, color, more) => ({ type: "bar", name, x: joints, y, marker: { color }, ...more });
+function showMotorLoad({ joints, motor_load: load }) {
+  const bars = (name, x, y, color, more) => ({ type: "bar", name, x, y, marker: { color }, ...more });
   const share = (torques) => ({
-    y: torques.map((torque, joint) => Math.round((100 * torque) / strain.torque_limit[joint])),
-    hovertext: torques.map((torque, joint) => `${torque} of ${strain.torque_limit[joint]} N m`),
+    y: torques.map((torque, joint) => Math.round((100 * torque) / load.torque_limit[joint])),
+    hovertext: torques.map((torque, joint) => `${torque} of ${load.torque_limit[joint]} N m`),
   });
   const { casing, winding } = report.heat_limits;
-  plot("torque", "", [
-    ["torque<br>(% of the limit)", [
-      bars("peak torque", null, BLUE, share(strain.peak_torque)),
-      bars("root mean square", null, GREY, share(strain.rms_torque)),
-      level("torque limit", joints, 100, BLUE),
-    ]],
-    ["hottest (°C)", [
-      bars("casing", strain.peak_casing, ORANGE),
-      bars("winding", strain.peak_winding, RED),
-      level("casing limit", joints, casing, ORANGE),
-      level("winding limit", joints, winding, RED),
-    ]],
-  ], { height: 540 });
-  plot("heat", "seconds", [
-    ["torque<br>(% of the limit)", [
-      line("joint nearest to its limit", strain.time, strain.torque_share.map((part) => Math.round(100 * part)), BLUE),
-      level("torque limit", strain.time, 100, BLUE),
-    ]],
-    ["hottest motor (°C)", [
-      line("casing", strain.time, strain.casing, ORANGE),
-      line("winding", strain.time, strain.winding, RED),
-      level("casing limit", strain.time, casing, ORANGE),
-      level("winding limit", strain.time, winding, RED),
-    ]],
-  ]);
+  const torqueLimit = (x) => level("torque limit", x, 100, BLUE);
+  const heat = (draw, x, casings, windings) => ["hottest motor (°C)", [
+    draw("casing", x, casings, ORANGE),
+    draw("winding", x, windings, RED),
+    level("casing limit", x, casing, ORANGE),
+    level("winding limit", x, winding, RED),
+  ]];
+  const peak = bars("peak torque", joints, null, BLUE, share(load.peak_torque));
+  const rms = bars("root mean square", joints, null, GREY, share(load.rms_torque));
+  const worst = line("joint nearest to its limit", load.time, load.torque_share.map((part) => Math.round(100 * part)), BLUE);
+  const title = "torque<br>(% of the limit)";
+  plot("torque", "", [[title, [peak, rms, torqueLimit(joints)]], heat(bars, joints, load.peak_casing, load.peak_winding)], { height: 540 });
+  plot("heat", "seconds", [[title, [worst, torqueLimit(load.time)]], heat(line, load.time, load.casing, load.winding)]);
 }
 
 function showControl(log, { timing, events, events_left_out }) {
@@ -228,9 +198,7 @@ function showControl(log, { timing, events, events_left_out }) {
     Object.entries(log.timing_ms).map(([key, { median, p99, max }]) => [names[key], median, p99, max]),
   );
   const colours = { interval: BLUE, latency: ORANGE, state_age: GREY };
-  const shapes = log.guard_events.map(({ time_s: x }) => (
-    { type: "line", yref: "paper", y0: 0, y1: 1, x0: x, x1: x, line: { color: RED, width: 1 } }
-  ));
+  const shapes = log.guard_events.map((event) => upright(event.time_s, RED, { width: 1 }));
   const curves = Object.keys(names).map((key) => line(names[key], timing.time, timing[key], colours[key]));
   plot("timing", "seconds (a red line is a guard's event)", [["longest (ms)", curves]], { shapes });
   const table = fillTable("events", ["time (s)", "kind", "name", "message"], events);
@@ -251,7 +219,7 @@ function showLog() {
   const controlled = curves.timing.time.length > 0;
   byId("with-control").hidden = !controlled;
   byId("without-control").hidden = controlled;
-  showStrain(curves);
+  showMotorLoad(curves);
   if (controlled) showControl(report.logs[index], curves);
 }
 

@@ -19,8 +19,8 @@ LONGEST = 2.0
 
 _MARGIN = 2
 """Rows on each side, for a push that swells gently."""
-_BLOW = 0.03
-"""Seconds. A force that is over sooner is a blow."""
+_IMPACT = 0.03
+"""Seconds. A force that is over sooner is an impact."""
 _BEFORE = 30
 """Rows ahead of a push in which the robot must be on its feet."""
 _UPRIGHT, _STANDING_HEIGHT, _CARRIED = 0.6, 1.5 * FALL.height, 0.5
@@ -79,22 +79,22 @@ def _measure(estimate: Estimate, first: int, last: int) -> FoundPush | None:
     if duration > LONGEST:
         return None
     start = early - 0.1 * duration
-    if (blow := _blow(estimate, first, last, size)) is not None:
-        start, duration, impulse = blow
+    if (impact := _impact(estimate, first, last, size)) is not None:
+        start, duration, impulse = impact
     angle = math.atan2(impulse[1], impulse[0]) - estimate.heading[estimate.row(start)]
     return FoundPush(start, duration, math.hypot(*impulse[:2]), math.degrees(angle) % 360)
 
 
-def _blow(
+def _impact(
     estimate: Estimate, first: int, last: int, size: float
 ) -> tuple[float, float, Array] | None:
-    """Start, duration and impulse, if most of the push came within `_BLOW`.
+    """Start, duration and impulse, if most of the push came within `_IMPACT`.
 
-    The legs' torques cannot be trusted during a blow, so the feet's forces are interpolated.
+    The legs' torques cannot be trusted during an impact, so the feet's forces are interpolated.
     """
     force = estimate.outside_force[first:last, :2]
     peak = first + int(np.linalg.norm(force, axis=1).argmax())
-    half = round(_BLOW / PERIOD) // 2
+    half = round(_IMPACT / PERIOD) // 2
     rows = slice(max(peak - half, first), peak + half + 1)
     within = estimate.outside_force[rows]
     if np.linalg.norm(within[:, :2].sum(axis=0)) * PERIOD < 0.8 * size:

@@ -13,7 +13,8 @@ from adp_core.control_settings import Limits
 from adp_core.files import FileKind, write_files
 from adp_experiments.logs import table
 from adp_experiments.logs.analysis import Analysis, PushRecord
-from adp_experiments.logs.strain import thinned
+from adp_experiments.logs.curves import thinned
+from adp_experiments.logs.resimulation import PushResponse
 
 _FULL_TRACES = 400
 """With more pushes than this, their traces are thinned to keep the page small."""
@@ -66,6 +67,7 @@ def _page(analyses: Sequence[Analysis], summary: dict[str, Any]) -> str:
     records = [record for analysis in analyses for record in analysis.pushes]
     stride, limits = len(records) // _FULL_TRACES + 1, Limits()
     data = summary | {
+        "headings": table.headings(summary),
         "heat_limits": {"casing": limits.casing_hot, "winding": limits.winding_hot},
         "traces": [_trace(record, stride) for record in records],
         "curves": [_curves(analysis) for analysis in analyses],
@@ -81,9 +83,9 @@ def _page(analyses: Sequence[Analysis], summary: dict[str, Any]) -> str:
 
 
 def _trace(record: PushRecord, stride: int) -> dict[str, Any]:
-    def motion(source: Any, time: np.ndarray) -> dict[str, list]:
+    def motion(source: PushResponse) -> dict[str, list]:
         return {
-            "time": _numbers(time[::stride], 2),
+            "time": _numbers(source.time[::stride], 2),
             "velocity_error": _numbers(np.linalg.norm(source.velocity_error[::stride], axis=1), 2),
             "tilt": _numbers(np.degrees(source.tilt[::stride]), 1),
             "momentum": _numbers(np.linalg.norm(source.angular_momentum[::stride], axis=1), 1),
@@ -92,8 +94,8 @@ def _trace(record: PushRecord, stride: int) -> dict[str, Any]:
     trace, run = record.trace, record.simulated
     force, feet = trace.outside_force[::stride], trace.foot_forces[::stride]
     return {
-        "estimated": motion(trace, trace.time),
-        "simulated": run and motion(run, run.time - record.trial.push.time),
+        "estimated": motion(trace),
+        "simulated": run and motion(run),
         "horizontal": _numbers(np.linalg.norm(force[:, :2], axis=1), 0),
         "vertical": _numbers(force[:, 2], 0),
         "feet": _numbers(feet.T, 0),
@@ -109,7 +111,7 @@ def _curves(analysis: Analysis) -> dict[str, Any]:
     shown = sorted(events[:_MOST_EVENTS], key=lambda event: event[0])
     return {
         "joints": [name.removesuffix("_joint") for name in analysis.build.joint_names],
-        "strain": {name: _numbers(values, 2) for name, values in analysis.strain.items()},
+        "motor_load": {name: _numbers(values, 2) for name, values in analysis.motor_load.items()},
         "timing": {name: _numbers(thinned(values), 2) for name, values in timing.items()},
         "events": [(round(time, 2), *texts) for time, *texts in shown],
         "events_left_out": len(events) - len(shown),

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Final, Literal
 
 import mujoco
 import numpy as np
@@ -26,22 +27,26 @@ LEAD = 0.06
 LENGTH = 4.0
 """Seconds after it at which it ends."""
 _SENSED = ("quaternion", "gyro", "accelerometer", "joint_pos", "joint_vel", "joint_torque")
-_BLOW = 0.02
+_IMPACT = 0.02
 """Seconds. A shorter push is applied as a change of velocity, as the benchmark's is."""
 
 
 @dataclass(frozen=True)
-class Resimulation:
-    """One row for each control step, up to a fall."""
+class PushResponse:
+    """The motion around a push, one row for each control period."""
 
     time: Array
-    """Seconds, on the log's clock."""
+    """Seconds from the start of the push."""
     velocity_error: Array
     """m/s forward and left, of the centre of mass from the command."""
     tilt: Array
     angular_momentum: Array
     """kg m^2/s, world frame."""
-    fell: bool
+
+
+@dataclass(frozen=True)
+class Resimulation(PushResponse):
+    outcome: Literal["recovered", "upright", "fell"]
     recovery_time: float | None
 
 
@@ -114,13 +119,14 @@ class _Rerun(ClosedLoop):
         robot.push(_as_push(found, robot))
         fell = any(robot.fall() for _ in self.run(LEAD + LENGTH - robot.time))
         table = np.array(self._rows)
-        time, error = start + table[:, 0], table[:, 1:3]
-        recovery = None if fell else settling_time(error[time >= found.time], CONTROL_PERIOD)
-        return Resimulation(time, error, table[:, 3], table[:, 4:], fell, recovery)
+        time, error = start + table[:, 0] - found.time, table[:, 1:3]
+        recovery = None if fell else settling_time(error[time >= 0], CONTROL_PERIOD)
+        outcome: Final = "fell" if fell else "upright" if recovery is None else "recovered"
+        return Resimulation(time, error, table[:, 3], table[:, 4:], outcome, recovery)
 
 
 def _as_push(found: FoundPush, robot: SimRobot) -> Push:
     impulse = min(found.impulse, 0.5 * MAX_DV * REFERENCE_MASS)
-    if found.duration < _BLOW:
+    if found.duration < _IMPACT:
         return Push(direction=found.direction, dv=impulse / robot.model.body_subtreemass[0])
     return Push(direction=found.direction, force=impulse / found.duration, duration=found.duration)

@@ -4,36 +4,38 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from adp_experiments.logs.analysis import Analysis, PushRecord
-from adp_experiments.logs.outcomes import SUCCESSES
 from adp_experiments.measures import wilson
 
 VERSION = 1
 IMPULSE_BIN = 20
 """N s."""
-COLUMNS = (
-    "log",
-    "push",
-    "label",
-    "estimated_time_s",
-    "estimated_direction_deg",
-    "estimated_impulse_Ns",
-    "measured_impulse_Ns",
-    "estimated_duration_s",
-    "outcome",
-    "cause",
-    "success",
-    "estimated_steps",
-    "estimated_recovery_time_s",
-    "simulated_outcome",
-    "simulated_recovery_time_s",
-    "simulated_velocity_gap_mps",
-)
+# Each column's heading for people, and how its value follows from a push.
+_MEASURES: dict[str, tuple[str, Callable[[PushRecord], Any]]] = {
+    "label": ("label", lambda p: p.trial.label),
+    "estimated_time_s": ("time (s)", lambda p: round(p.trial.push.time, 2)),
+    "estimated_direction_deg": ("direction (deg)", lambda p: round(p.trial.push.direction) % 360),
+    "estimated_impulse_Ns": ("impulse (N s)", lambda p: round(p.trial.push.impulse, 1)),
+    "measured_impulse_Ns": ("gauge (N s)", lambda p: _rounded(p.measured_impulse, 1)),
+    "estimated_duration_s": ("", lambda p: round(p.trial.push.duration, 2)),
+    "outcome": ("outcome", lambda p: p.trial.outcome),
+    "cause": ("cause", lambda p: p.trial.cause),
+    "success": ("", lambda p: p.trial.success),
+    "estimated_steps": ("steps", lambda p: p.trial.steps),
+    "estimated_recovery_time_s": ("recovery (s)", lambda p: _rounded(p.trial.recovery_time, 2)),
+    "simulated_outcome": ("simulated outcome", lambda p: p.simulated and p.simulated.outcome),
+    "simulated_recovery_time_s": (
+        "simulated recovery (s)",
+        lambda p: p.simulated and _rounded(p.simulated.recovery_time, 2),
+    ),
+    "simulated_velocity_gap_mps": ("simulated gap (m/s)", lambda p: _rounded(p.simulation_gap, 2)),
+}
+COLUMNS = ("log", "push", *_MEASURES)
 _PERCENTILES = {"median": 50, "p99": 99, "max": 100}
 
 Row = dict[str, Any]
@@ -60,6 +62,15 @@ def summary_of(analyses: Sequence[Analysis]) -> dict[str, Any]:
     }
 
 
+def headings(summary: dict[str, Any]) -> dict[str, str]:
+    """Those of the columns that people are shown, by column. Empty columns are left out."""
+    shown = {"push": "#"} | ({"log": "log"} if len(summary["logs"]) > 1 else {})
+    for name, (heading, _) in _MEASURES.items():
+        if heading and any(row[name] not in (None, "") for row in summary["pushes"]):
+            shown[name] = heading
+    return shown
+
+
 def as_csv(rows: Sequence[Row]) -> str:
     writer = csv.writer(text := io.StringIO())
     writer.writerow([*COLUMNS, "report_version"])
@@ -82,29 +93,7 @@ def _cell(value: Any) -> Any:
 
 
 def _row(log: str, number: int, record: PushRecord) -> Row:
-    trial, push, run = record.trial, record.trial.push, record.simulated
-    simulated = run and (
-        "fell" if run.fell else "upright" if run.recovery_time is None else "recovered"
-    )
-    values = (
-        log,
-        number,
-        trial.label,
-        round(push.time, 2),
-        round(push.direction) % 360,
-        round(push.impulse, 1),
-        _rounded(record.measured_impulse, 1),
-        round(push.duration, 2),
-        trial.outcome,
-        trial.cause,
-        None if trial.outcome == "undecided" else trial.outcome in SUCCESSES,
-        trial.steps,
-        _rounded(trial.recovery_time, 2),
-        simulated,
-        _rounded(run.recovery_time if run else None, 2),
-        _rounded(record.simulation_gap, 2),
-    )
-    return dict(zip(COLUMNS, values, strict=True))
+    return {"log": log, "push": number} | {name: of(record) for name, (_, of) in _MEASURES.items()}
 
 
 def _impulse(row: Row) -> float:

@@ -75,10 +75,10 @@ def edited(tmp_path):
 
     def copy(path, change=lambda topic, seconds, data: data, marks=(), name="edited.mcap"):
         log, writer = Log(path), McapWriter(tmp_path / name)
-        writer.start(messages.SCHEMAS)
+        writer.begin(messages.SCHEMAS)
         about = {"version": str(messages.VERSION), "settings": log.settings().model_dump_json()}
         writer.add_metadata(messages.METADATA, about)
-        writer.add_attachment(messages.POLICY_ATTACHMENT, 0, log.policy().data)
+        writer.add_attachment(0, 0, messages.POLICY_ATTACHMENT, "", log.policy().data)
         received = list(log.messages())
         start = received[0][2]
         changed = [

@@ -123,7 +123,11 @@ def test_the_delay_and_the_weak_joint_become_conditions(analysis):
 
 
 def test_the_resimulation_follows_the_record(analysis):
-    assert [record.simulated.fell for record in analysis.pushes] == [False, False, True]
+    assert [record.simulated.outcome == "fell" for record in analysis.pushes] == [
+        False,
+        False,
+        True,
+    ]
     for record in analysis.pushes[:2]:
         peak = np.linalg.norm(record.trace.velocity_error, axis=1).max()
         assert record.simulation_gap < 0.4 * peak

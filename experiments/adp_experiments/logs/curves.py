@@ -10,7 +10,7 @@ POINTS = 1500
 """Most points of a curve over the whole log. Each is the highest value of its stretch."""
 
 
-def measure_strain(states: States, build: Build) -> Columns:
+def measure_motor_load(states: States, build: Build) -> Columns:
     """Torques (N m) and temperatures (Celsius) for each joint, then curves of the worst joint."""
     limit, slots = build.motors.torque_limit, build.slots
     readings = states.peak_torque, states.casing_temperature, states.winding_temperature
