@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from adp_core.files import write_files
 from adp_core.policy import Policy
 from adp_experiments.logs import sessions
 from adp_experiments.results import identify, to_json
@@ -87,7 +88,7 @@ def main() -> None:
         lost = [lost_to_a_kill(Path(name) / str(n), wait) for n, wait in enumerate(waits)]
     machine = {"cores": os.cpu_count(), "load_average": os.getloadavg()[1]}
     text = to_json(results | {"lost_to_kill_s": sorted(lost), "machine": machine})
-    args.output.write_text(text + "\n")
+    write_files({args.output: text + "\n"})
     print(text)
 
 

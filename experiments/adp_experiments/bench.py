@@ -93,27 +93,19 @@ def run_benchmark(
         else:
             levels = list(sweep(pool, conditions, settings, _SWEEP_END))
     j80_dv = limit_dv({level.dv: level.success.rate for level in levels})
-    return BenchResult(
-        conditions=conditions,
-        j80_dv=j80_dv,
-        j80=None if j80_dv is None else REFERENCE_MASS * j80_dv,
-        j80_dv_by_direction={
-            name: limit_dv({level.dv: level.by_direction[name].rate for level in levels})
-            for name in levels[0].by_direction
-        },
-        levels=levels,
-    )
+    by_direction = {
+        name: limit_dv({level.dv: level.by_direction[name].rate for level in levels})
+        for name in levels[0].by_direction
+    }
+    return BenchResult(conditions, j80_dv, j80_dv and REFERENCE_MASS * j80_dv, by_direction, levels)
 
 
 def check_command(policy: Policy, command: Velocity) -> None:
     """Refuse a command outside the policy's ranges, which the controller would clamp."""
-    for name, value, (low, high) in zip(
-        ("forward", "left", "yaw"), command, policy.command_ranges, strict=True
-    ):
+    axes = zip(("forward", "left", "yaw"), command, policy.command_ranges, strict=True)
+    for name, value, (low, high) in axes:
         if not low <= value <= high:
-            raise AdpError(
-                f"the {name} command {value:g} is outside the policy's {low:g} to {high:g}"
-            )
+            raise AdpError(f"{name} command {value:g} is outside the policy's {low:g} to {high:g}")
 
 
 def sweep(
@@ -137,17 +129,10 @@ def run_trials(
     workers: Workers, conditions: Conditions, settings: BenchSettings, dv: float
 ) -> dict[str, list[Recovery | str]]:
     """The outcome of each trial, by direction."""
-    count = settings.trials
-    trials = [
-        make_trial(conditions, settings, dv, direction, number)
-        for direction in settings.directions
-        for number in range(count)
-    ]
-    outcomes = workers.map(run_trial, trials, f"{conditions.preset}, {dv:g} m/s")
-    return {
-        _name(direction): outcomes[index * count : (index + 1) * count]
-        for index, direction in enumerate(settings.directions)
-    }
+    aims, numbers = settings.directions, range(settings.trials)
+    trials = [make_trial(conditions, settings, dv, aim, n) for aim in aims for n in numbers]
+    outcomes = iter(workers.map(run_trial, trials, f"{conditions.preset}, {dv:g} m/s"))
+    return {_name(aim): [next(outcomes) for _ in numbers] for aim in aims}
 
 
 def make_trial(

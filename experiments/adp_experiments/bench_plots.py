@@ -1,6 +1,7 @@
 """The benchmark's three plots."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -66,12 +67,8 @@ def _angle(name: str) -> float:
 
 
 def _held(result: BenchResult, direction: str) -> float:
-    held = 0.0
-    for level in result.levels:
-        if level.by_direction[direction].rate < J80_SUCCESS:
-            break
-        held = level.impulse
-    return held
+    held = takewhile(lambda level: level.by_direction[direction].rate >= J80_SUCCESS, result.levels)
+    return max((level.impulse for level in held), default=0.0)
 
 
 def _recovery(runs: Runs, settings: BenchSettings) -> Figure:

@@ -5,8 +5,8 @@ The `mcap` library parses the records. Its own readers would stop at the first d
 
 import io
 import struct
+import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,6 @@ from mcap import records
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
-from mcap.stream_reader import breakup_chunk
 from mcap.writer import MCAP0_MAGIC as MAGIC
 
 from adp_core.errors import AdpError
@@ -28,7 +27,8 @@ MAX_RECORD_BYTES = 256 * 1024 * 1024
 Received = tuple[str, str, int, bytes]
 """Topic, type name, Unix time in ns, and data."""
 
-_HEAD = struct.Struct("<BQ")
+_HEAD, _STAMP = struct.Struct("<BQ"), struct.Struct("<H4xQ8x")
+_MESSAGE, _CHUNK = Opcode.MESSAGE.value, Opcode.CHUNK.value
 _KINDS = ("Schema", "Channel", "Chunk", "Metadata", "Attachment", "Statistics")
 _RECORDS = {Opcode[kind.upper()].value: getattr(records, kind) for kind in _KINDS}
 _DAMAGE = (*MALFORMED, McapError, zstandard.ZstdError, OverflowError, RuntimeError)
@@ -44,7 +44,7 @@ class McapFile:
         """What was wrong with the file, as far as it was last read."""
         try:
             for opcode, body in self._bodies(lambda _: None):
-                if opcode in (Opcode.CHUNK, Opcode.MESSAGE):
+                if opcode in (_CHUNK, _MESSAGE):
                     break
                 if opcode == Opcode.METADATA:
                     self.metadata |= {one.name: one.metadata for one in _parse(opcode, body)}
@@ -59,8 +59,8 @@ class McapFile:
         for opcode, body in self._bodies(advance):
             try:
                 for record in _parse(opcode, body):
-                    if isinstance(record, records.Message):
-                        yield *channels[record.channel_id], record.log_time, record.data
+                    if type(record) is tuple:
+                        yield *channels[record[0]], record[1], record[2]
                         missing -= 1
                     elif isinstance(record, records.Schema):
                         types[record.id] = record.name
@@ -95,10 +95,11 @@ class McapFile:
 
 def _parse(opcode: int, body: bytes) -> list[Any]:
     """The record, or those in it if it is a chunk. Empty for a kind that is not needed."""
+    if opcode == _MESSAGE:
+        # Channel, time and data. With the library's messages, reading a log takes twice as long.
+        return [(*_STAMP.unpack_from(body), body[_STAMP.size :])]
     stream = ReadDataStream(io.BytesIO(body))
-    if opcode == Opcode.MESSAGE:
-        return [records.Message.read(stream, len(body))]
-    if opcode != Opcode.CHUNK:
+    if opcode != _CHUNK:
         return [_RECORDS[opcode].read(stream)] if opcode in _RECORDS else []
     # The library would unpack a chunk to any size that the file claims.
     chunk = records.Chunk.read(stream)
@@ -107,6 +108,13 @@ def _parse(opcode: int, body: bytes) -> list[Any]:
         data = zstandard.ZstdDecompressor().stream_reader(data).read(size)
     elif chunk.compression == "lz4":
         data = lz4.frame.LZ4FrameDecompressor().decompress(data, size)
-    if len(data) != chunk.uncompressed_size:
-        raise ValueError("wrong size")
-    return breakup_chunk(replace(chunk, compression="", data=data), validate_crc=True)
+    if len(data) != chunk.uncompressed_size or chunk.uncompressed_crc not in (0, zlib.crc32(data)):
+        raise ValueError("wrong size or CRC")
+    found, end = [], 0
+    while end < len(data):
+        opcode, length = _HEAD.unpack_from(data, end)
+        if opcode in (0, _CHUNK):
+            raise ValueError("no record that a chunk may hold")
+        end += _HEAD.size + length
+        found += _parse(opcode, data[end - length : end])
+    return found

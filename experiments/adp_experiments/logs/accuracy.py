@@ -89,6 +89,10 @@ def measure_accuracy(
     rng = np.random.default_rng([settings.seed, 1])
     quiet = sessions.long_session(rng, settings.minutes, pushes=False)
     recording, estimate, trials = _run(policy, quiet, hanging=True, progress=progress)
+    actuation, nominal_mass = estimate_actuation(recording, estimate), estimate.build.mass
+    fitted = {"mass_kg": abs(estimate.mass - nominal_mass * quiet.conditions.mass_scale)}
+    if actuation is not None and actuation.delay is not None:
+        fitted["delay_ms"] = 1e3 * abs(actuation.delay - quiet.conditions.delay)
     return Accuracy(
         settings,
         sum(counts.total() for counts in outcomes.values()),
@@ -99,7 +103,7 @@ def measure_accuracy(
         },
         {truth: dict(counts) for truth, counts in sorted(outcomes.items())},
         len(trials),
-        walking_errors(recording, estimate) | _fitted(recording, estimate, quiet),
+        walking_errors(recording, estimate) | fitted,
     )
 
 
@@ -123,14 +127,6 @@ def walking_errors(recording: Recording, estimate: Estimate) -> dict[str, float]
         "foot_force_N": sum(feet) / 2,
         "wrong_contacts_percent": 100 * float((estimate.contacts[rows] != touching).mean()),
     }
-
-
-def _fitted(recording: Recording, estimate: Estimate, scenario: Scenario) -> dict[str, float]:
-    actuation, conditions = estimate_actuation(recording, estimate), scenario.conditions
-    fitted = {"mass_kg": abs(estimate.mass - estimate.build.mass * conditions.mass_scale)}
-    if actuation is not None and actuation.delay is not None:
-        fitted["delay_ms"] = 1e3 * abs(actuation.delay - conditions.delay)
-    return fitted
 
 
 def _run(

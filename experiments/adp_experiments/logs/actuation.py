@@ -69,13 +69,9 @@ def estimate_actuation(recording: Recording, estimate: Estimate) -> Actuation | 
     residual, count = np.square(reported - strength * commanded).sum(axis=0), free.sum(axis=0)
     clear = residual < power * np.minimum(_CLEAR_FIT**2, _STANDARD_ERROR**2 * count)
     clear &= count * _BLOCK * PERIOD >= LEAST_WALK / 2
+    errors = np.sqrt(np.square([offset, motors.torque - wanted]).mean(axis=(1, 2))).T.tolist()
     joints = tuple(
-        JointTracking(
-            name,
-            float(strength[i]) if clear[i] else None,
-            _rms(offset[..., i]),
-            _rms(motors.torque[..., i] - wanted[..., i]),
-        )
+        JointTracking(name, float(strength[i]) if clear[i] else None, *errors[i])
         for i, name in enumerate(estimate.build.joint_names)
     )
     return Actuation(seconds, delay, joints)
@@ -166,7 +162,3 @@ def _walking_blocks(recording: Recording) -> np.ndarray:
 
 def _subsample(blocks: np.ndarray, most: int) -> np.ndarray:
     return blocks[:: -(-len(blocks) // most)]
-
-
-def _rms(values: Array) -> float:
-    return float(np.sqrt(np.square(values).mean()))

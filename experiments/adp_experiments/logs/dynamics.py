@@ -34,6 +34,8 @@ _OUTSIDE_WRENCH = (300.0, 300.0, 300.0, 25.0, 25.0, 25.0)
 class Sensed:
     """Evenly spaced readings. Vectors are in the pelvis frame."""
 
+    rotation: Array
+    """From the pelvis frame to the world's."""
     gyro: Array
     gyro_rate: Array
     accelerometer: Array
@@ -45,7 +47,7 @@ class Sensed:
 
 @dataclass(frozen=True)
 class Dynamics:
-    """In the pelvis frame, from its origin. Velocities leave out that of the origin.
+    """In the world frame unless noted. Velocities are relative to the pelvis's origin.
 
     A force is the sum of three parts, on its last axis: those of the URDF's masses, of the motors'
     torques and of the published gear friction. So the first and last can be scaled afterwards.
@@ -53,13 +55,14 @@ class Dynamics:
 
     foot_wrench: Array
     """(row, foot, 6, part): N and N m of the floor on each foot, in that foot's own frame."""
+    foot_forces: Array
     outside_force: Array
     """(row, 3, part), N."""
     foot_rotation: Array
-    foot_position: Array
+    height: Array
+    """m, of the pelvis above the lowest point of the soles."""
     foot_twist: Array
     """(row, foot, 6): m/s and rad/s, in the foot's own frame."""
-    com: Array
     com_velocity: Array
     angular_momentum: Array
     """kg m^2/s about the centre of mass."""
@@ -88,12 +91,11 @@ class Body:
         v = np.hstack([np.zeros((count, 3)), sensed.gyro, sensed.joint_vel])
         a = np.hstack([specific_force, sensed.gyro_rate, sensed.joint_acc])
 
-        torques, momentum, com = (np.empty((count, width)) for width in (model.nv, 6, 3))
+        torques, momentum = np.empty((count, model.nv)), np.empty((count, 6))
         jacobian, pose = np.empty((count, 2, 6, model.nv)), np.empty((count, 2, 4, 4))
         for row, (q_row, v_row, a_row) in enumerate(zip(q, v, a, strict=True)):
             torques[row] = pin.rnea(model, data, q_row, v_row, a_row)
             momentum[row] = pin.computeCentroidalMomentum(model, data, q_row, v_row).vector
-            com[row] = data.com[0]
             pin.computeJointJacobians(model, data, q_row)
             for side, foot in enumerate(self._feet):
                 jacobian[row, side] = pin.getJointJacobian(model, data, foot, pin.LOCAL)
@@ -108,15 +110,19 @@ class Body:
         required[:, _BASE:, 2] = (dry + motors.viscous_friction * speed)[:, legs]
         jacobian_t = jacobian[..., :rows].reshape(count, 2 * 6, rows).transpose(0, 2, 1)
         wrench = _foot_wrenches(self.build, jacobian_t, required, sensed.joint_pos)
+        foot_wrench, rotation = wrench.reshape(count, 2, 6, 3), sensed.rotation
+        feet = rotation[:, None] @ pose[..., :3, :]
+        lowest = np.minimum(*(feet[..., 2, :3] * corner for corner in self.sole)).sum(axis=2)
+        linear, angular = np.einsum("nij,nkj->kni", rotation, momentum.reshape(count, 2, 3))
         return Dynamics(
-            foot_wrench=wrench.reshape(count, 2, 6, 3),
-            outside_force=required[:, :3] - jacobian_t[:, :3] @ wrench,
-            foot_rotation=pose[..., :3, :3],
-            foot_position=pose[..., :3, 3],
+            foot_wrench=foot_wrench,
+            foot_forces=feet[..., :3] @ foot_wrench[:, :, :3],
+            outside_force=rotation @ (required[:, :3] - jacobian_t[:, :3] @ wrench),
+            foot_rotation=feet[..., :3],
+            height=-(feet[..., 2, 3] + lowest).min(axis=1),
             foot_twist=np.einsum("nfij,nj->nfi", jacobian, v),
-            com=com,
-            com_velocity=momentum[:, :3] / self.mass,
-            angular_momentum=momentum[:, 3:],
+            com_velocity=linear / self.mass,
+            angular_momentum=angular,
         )
 
 

@@ -14,7 +14,7 @@ from adp_core.build import Build
 from adp_core.constants import GRAVITY, Array
 from adp_core.errors import AdpError
 from adp_experiments.logs import odometry
-from adp_experiments.logs.dynamics import Body, Dynamics, Sensed
+from adp_experiments.logs.dynamics import Body, Sensed
 from adp_recording.arrays import Recording
 from adp_recording.states import States
 
@@ -128,10 +128,8 @@ def estimate_motion(
     from_feet = rows["imu_relative_velocity"][:, None] - foot_velocity
     contact_weight = np.clip((load - _LIFTED) / (1 - _LIFTED), 0, 1)
     change = (rows["acceleration"][1:] + rows["acceleration"][:-1]) / 2 * PERIOD
-    pelvis = (
-        odometry.fuse(change, from_feet, contact_weight, PERIOD, known)
-        - rows["imu_relative_velocity"]
-    )
+    imu_velocity = odometry.fuse(change, from_feet, contact_weight, PERIOD, known)
+    pelvis = imu_velocity - rows["imu_relative_velocity"]
     return Estimate(
         build=body.build,
         time=time,
@@ -177,6 +175,7 @@ def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.
     heading, tilt = frames.headings_and_tilts(rotation)
     gyro, joint_vel = resampled(states.gyro), resampled(states.joint_vel)[:, slots]
     sensed = Sensed(
+        rotation=rotation,
         gyro=gyro[1:-1],
         gyro_rate=derivative(gyro),
         accelerometer=filtered(resampled(states.accelerometer)),
@@ -185,32 +184,16 @@ def _block(body: Body, states: States, time: Array, start: int) -> dict[str, np.
         joint_acc=derivative(joint_vel),
         joint_torque=filtered(resampled(states.joint_torque))[:, slots],
     )
-    dynamics = body.solve(sensed)
-    foot_rotation = rotation[:, None] @ dynamics.foot_rotation
-    block = {
+    block = vars(body.solve(sensed)) | {
         "quaternion": np.roll(attitude.as_quat(), 1, axis=1),
         "heading": heading,
         "tilt": tilt,
         "joint_pos": sensed.joint_pos,
-        "height": _height(dynamics, rotation[:, 2], *body.sole),
         "acceleration": attitude.apply(sensed.accelerometer) - [0, 0, GRAVITY],
         "imu_relative_velocity": attitude.apply(np.cross(sensed.gyro, body.imu)),
-        "com_velocity": attitude.apply(dynamics.com_velocity),
-        "angular_momentum": attitude.apply(dynamics.angular_momentum),
-        "foot_rotation": foot_rotation,
-        "foot_twist": dynamics.foot_twist,
-        "foot_wrench": dynamics.foot_wrench,
-        "foot_forces": foot_rotation @ dynamics.foot_wrench[:, :, :3],
-        "outside_force": rotation @ dynamics.outside_force,
     }
     known = spacing[1:-1] <= LONGEST_GAP
     return {name: values.astype(np.float32) for name, values in block.items()} | {"known": known}
-
-
-def _height(dynamics: Dynamics, up: Array, low: Array, high: Array) -> Array:
-    up_in_foot = np.einsum("ni,nfij->nfj", up, dynamics.foot_rotation)
-    lowest = np.minimum(up_in_foot * low, up_in_foot * high).sum(axis=2)
-    return -(np.einsum("ni,nfi->nf", up, dynamics.foot_position) + lowest).min(axis=1)
 
 
 def _calibrate(outside: Array, upright: NDArray[np.bool_], mass: float) -> tuple[float, float]:

@@ -106,6 +106,8 @@ class _OutcomeJudge:
         self._recording, self._estimate = recording, estimate
         landings, _ = np.nonzero(estimate.contacts[1:] & ~estimate.contacts[:-1])
         self._touchdowns = estimate.time[landings + 1]
+        damps = [(at, e) for at, e in recording.events if (e.kind, e.name) == ("mode", "damp")]
+        self._dampings = [(at, f"damped: {event.message}") for at, event in damps]
 
     def judge(self, push: FoundPush, later: list[FoundPush]) -> tuple[LoggedTrial, float]:
         """The trial, and the time up to which later forces belong to it."""
@@ -123,7 +125,9 @@ class _OutcomeJudge:
 
         lying = smooth(estimate.tilt[rows], 1.0) > _LYING
         floor = _first(time, FALL.too_low(self._height(rows)) | lying)
-        fall, cause = min((floor, "height"), *self._other_falls(rows))
+        tilted = _first(time, FALL.too_tilted(np.cos(estimate.tilt[rows])))
+        damped = [damping for damping in self._dampings if damping[0] >= time[0]]
+        fall, cause = min((floor, "height"), (tilted, "tilt"), *damped)
         # A knee on the floor can pass for the next push.
         fell = fall <= end + _LEAD
         helped = self._help(push, later, fall + _TOPPLING if fell else end)
@@ -146,14 +150,6 @@ class _OutcomeJudge:
         above_soles = self._estimate.height[rows]
         risen = np.cumsum(self._estimate.pelvis_velocity[rows, 2]) * PERIOD
         return np.maximum(above_soles, above_soles[0] + risen)
-
-    def _other_falls(self, rows: slice) -> list[tuple[float, str]]:
-        time = self._estimate.time[rows]
-        falls = [(_first(time, FALL.too_tilted(np.cos(self._estimate.tilt[rows]))), "tilt")]
-        for at, event in self._recording.events:
-            if at >= time[0] and (event.kind, event.name) == ("mode", Mode.DAMP.value):
-                falls.append((at, f"damped: {event.message}"))
-        return falls
 
     def _help(self, push: FoundPush, later: list[FoundPush], end: float) -> float:
         """When an outside force first carried or held the robot, from just before the push."""
