@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 S = TypeVar("S", bound="Settings")
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "policy": {"type": Path, "metavar": "FILE", "help": "default: the shipped policy"},
+    "policy": {"type": Path, "metavar": "FILE", "help": "default: shipped for the variant"},
     "set": {
         "nargs": "+",
         "action": "extend",

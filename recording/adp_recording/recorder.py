@@ -148,11 +148,16 @@ class Recorder:
         self._writer.begin(messages.SCHEMAS)
         about = {"version": str(messages.VERSION), "adp_version": metadata.version("adp")}
         if controller := self._controller:
-            about |= {"settings": controller.settings.model_dump_json(), "controller": str(REVISION)}
+            about |= {
+                "settings": controller.settings.model_dump_json(),
+                "controller": str(REVISION),
+            }
         self._writer.add_metadata(messages.METADATA, about)
         if controller:
             name, kind = messages.POLICY_ATTACHMENT, "application/octet-stream"
-            self._writer.add_attachment(self._stamp, self._stamp, name, kind, controller.policy.data)
+            self._writer.add_attachment(
+                self._stamp, self._stamp, name, kind, controller.policy.data
+            )
         self._writer.flush()
 
     def _label_from(self, remote: Remote | None) -> str | None:

@@ -187,6 +187,18 @@ def test_qualify_measures_standing_and_gait(policy, capsys):
     assert 1 < checks["standing: RMS torque of the limit"]["value"] < 100
 
 
+def test_the_variant_chooses_the_shipped_policy_and_the_build(policy, monkeypatch):
+    asked, measured = [], []
+    monkeypatch.setattr(Policy, "load", lambda _, variant: asked.append(variant) or policy)
+    monkeypatch.setattr(
+        bench, "run_trial", lambda _, t: measured.append(t.conditions.variant) or SURVIVED
+    )
+    options = ["--trials", "1", "--workers", "1"]
+    assert main(["bench", "--set", "variant=4", "--sizes", "1", *options]) == 0
+    assert main(["qualify", "--variant", "6", "--parts", "recovery", *options]) == 0
+    assert (asked, measured) == ([4, 6], [4] * 4 + [6] * 16)
+
+
 def test_qualify_holds_each_push_to_its_own_limit(policy, monkeypatch):
     def outcome(_, trial):
         falls = trial.dv > 4.5 or trial.conditions.torso_payload or trial.command[0] < 0

@@ -6,6 +6,7 @@ default, pushes grow from 1 m/s in steps of 0.5 until under 20 % of the trials s
 
 import argparse
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,7 @@ _SURVIVORS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     many = partial(add, nargs="+", action="extend")
-    many("--policy", type=Path, metavar="FILE", help="default: the shipped policy")
+    many("--policy", type=Path, metavar="FILE", help="default: shipped for the variant")
     many("--conditions", metavar="NAME", help="nominal (default), realistic or YAML files")
     many("--sizes", type=float, metavar="DV", help="run only pushes of these sizes, in m/s")
     many(
@@ -62,11 +63,14 @@ def run(args: argparse.Namespace) -> int:
     from adp_sim.conditions import load_conditions
 
     settings = measuring.settings_from(BenchSettings, args)
-    policies = {str(path or "shipped policy"): Policy.load(path) for path in args.policy or [None]}
-    conditions = {name: load_conditions(name, args.set) for name in args.conditions or ["nominal"]}
-    for policy in policies.values():
+    paths, sources = args.policy or [None], args.conditions or ["nominal"]
+    planned = {}
+    for path, source in product(paths, sources):
+        conditions = load_conditions(source, args.set)
+        policy = Policy.load(path, conditions.variant)
         check_command(policy, settings.command)
-    inputs = [*policies, *conditions]
+        planned[", ".join([str(path or "shipped policy"), source, *args.set])] = policy, conditions
+    inputs = [*paths, *sources]
     measuring.results_kind("bench", "j80").check_output(args.output, args.force, inputs)
     if args.plots:
         from adp_experiments import bench_plots, figures
@@ -75,13 +79,11 @@ def run(args: argparse.Namespace) -> int:
             figures.PLOT.check_output(path, args.force, inputs)
 
     runs = {}
-    for name, policy in policies.items():
-        for source, chosen in conditions.items():
-            label = ", ".join([name, source, *args.set])
-            result = run_benchmark(policy, chosen, settings, workers=args.workers, progress=True)
-            runs[label] = policy, result
-            if not args.json:
-                _print_result(label, result)
+    for label, (policy, conditions) in planned.items():
+        result = run_benchmark(policy, conditions, settings, workers=args.workers, progress=True)
+        runs[label] = policy, result
+        if not args.json:
+            _print_result(label, result)
     results = [{"policy": identify(policy), **vars(result)} for policy, result in runs.values()]
     if len(runs) > 1 and not args.json:
         rows = [(label, _j80(result)) for label, (_, result) in runs.items()]

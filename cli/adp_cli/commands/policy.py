@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from adp_core.errors import AdpError
 from adp_core.slots import SLOT_NAMES
 
 if TYPE_CHECKING:
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, nargs="?", help="default: the shipped policy")
     parser.add_argument(
+        "--variant", type=int, metavar="N", help="choose the shipped one for this G1"
+    )
+    parser.add_argument(
         "--json", action="store_true", help="print JSON, with gains, pose and all provenance"
     )
 
@@ -22,7 +26,9 @@ def run(args: argparse.Namespace) -> int:
     from adp_core.policy import Policy
     from adp_core.policy_format import FORMAT_VERSION
 
-    policy = Policy.load(args.file)
+    policy = Policy.load(args.file, args.variant)
+    if args.variant not in (None, *policy.variants):
+        raise AdpError(f"{policy.path} does not list variant {args.variant}")
     if not args.json:
         print_summary(policy)
         return 0

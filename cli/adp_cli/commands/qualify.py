@@ -26,7 +26,8 @@ def run(args: argparse.Namespace) -> int:
     from adp_experiments.qualify import QualifySettings, qualify
     from adp_experiments.results import identify
 
-    settings, policy = measuring.settings_from(QualifySettings, args), Policy.load(args.policy)
+    settings = measuring.settings_from(QualifySettings, args)
+    policy = Policy.load(args.policy, settings.variant)
     measuring.results_kind("qualify", "parts").check_output(args.output, args.force, [args.policy])
     parts = qualify(policy, settings, workers=args.workers, progress=True)
     checks = [check for part in parts.values() for check in part]

@@ -12,7 +12,7 @@ from adp_core.errors import AdpError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--scenario", metavar="NAME", help="default, lab, hard_pushes or a YAML file")
+    add("--scenario", metavar="NAME", help="default, lab, gentle, hard_pushes or a YAML file")
     add("--conditions", metavar="NAME", help="nominal, realistic or YAML (default: the scenario's)")
     add("--config", type=Path, metavar="FILE", help="the controller's settings, as YAML")
     add("--log", type=Path, metavar="FILE", help="record it to a new MCAP file")
@@ -31,10 +31,10 @@ def run(args: argparse.Namespace) -> int:
     from adp_sim.conditions import load_conditions
     from adp_sim.video import VIDEO
 
-    policy = Policy.load(args.policy)
     name = args.scenario or "default"
     scenario = load_scenario(name)
     conditions = load_conditions(args.conditions or scenario.conditions, args.set)
+    policy = Policy.load(args.policy, conditions.variant)
     settings = load_settings(ControlSettings, args.config)
     if args.viewer and not args.scenario:
         if args.log or args.video or args.json:

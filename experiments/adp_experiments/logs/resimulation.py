@@ -11,7 +11,7 @@ import numpy as np
 from adp_core import frames
 from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.modes import Walk
-from adp_core.state import Mode, MotorCommand, RobotState
+from adp_core.state import MotorCommand, RobotState
 from adp_experiments.logs.estimate import Estimate
 from adp_experiments.logs.outcomes import settling_time
 from adp_experiments.logs.pushes import FoundPush
@@ -57,11 +57,8 @@ def resimulate(
 
     The log's policy runs with the memory that it had then, and without guards.
     """
-    policy, steps, slots = recording.log.policy(), recording.steps, estimate.build.slots
-    # In stand, the policy's own gains show that it is still balancing the robot.
-    soft = np.isclose(steps["stiffness"][:, slots], policy.stiffness[slots]).all(axis=1)
-    active = recording.steps_in(Mode.WALK) | (recording.steps_in(Mode.STAND) & soft)
-    walk, done = None, 0
+    policy, steps = recording.log.policy(), recording.steps
+    active, walk, done = steps["balancing"], None, 0
     for push in pushes:
         first = int(recording.step_before(np.array(push.time - LEAD)))
         for row in range(done, first):

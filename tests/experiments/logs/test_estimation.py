@@ -133,6 +133,12 @@ def test_the_resimulation_follows_the_record(analysis):
         assert record.simulation_gap < 0.4 * peak
 
 
+def test_a_push_on_a_robot_that_balances_in_stand_is_resimulated(record):
+    events = [{"at": 0, "gantry": "release"}, {"at": 0.5, "request": "stand"}, shove(3, 90, 200)]
+    (push,) = analyse(record(6, events)).pushes
+    assert (push.trial.outcome, push.simulated.outcome) == ("recovered", "recovered")
+
+
 def test_the_accuracy_run_compares_with_the_truth(policy):
     accuracy = measure_accuracy(policy, AccuracySettings(pushes=3, minutes=1))
     assert [check.name for check in accuracy.checks if not check.passed] == []
