@@ -77,6 +77,9 @@ def test_another_commands_output_is_not_replaced(capsys):
     assert main(COMMANDS["out.json"].split()) == 0
     assert main(["qualify", "--output", "out.json"]) == 2
     assert "not a result of adp qualify" in capsys.readouterr().err
+    shutil.copy(STUDY.with_name("qualify.json"), "out.json")
+    assert main(COMMANDS["out.json"].split()) == 2
+    assert "not a result of adp bench" in capsys.readouterr().err
     policy, log = Path("policy.onnx"), Path("run.mcap")
     assert TRAINED_POLICY.matches(policy)
     assert not TRAINED_POLICY.matches(log)

@@ -71,7 +71,8 @@ def run(args: argparse.Namespace) -> int:
         check_command(policy, settings.command)
         planned[", ".join([str(path or "shipped policy"), source, *args.set])] = policy, conditions
     inputs = [*paths, *sources]
-    measuring.results_kind("bench", "j80").check_output(args.output, args.force, inputs)
+    kind = measuring.results_kind("bench", "j80_dv_by_direction")
+    kind.check_output(args.output, args.force, inputs)
     if args.plots:
         from adp_experiments import bench_plots, figures
 

@@ -2,14 +2,12 @@
 
 import json
 
-import onnx
 import pytest
 
 from adp_cli.main import main
 from adp_core.policy import Policy
 from adp_experiments.logs import sessions
 from adp_experiments.scenario import Scenario
-from adp_export.writer import write_policy
 from adp_recording import messages
 from adp_recording.log import Log
 from adp_recording.mcap_writer import McapWriter
@@ -22,19 +20,10 @@ def policy():
 
 @pytest.fixture(scope="session")
 def record(policy, tmp_path_factory):
-    def listing(variant):
-        """The policy, allowed to drive `variant`."""
-        if variant in policy.variants:
-            return policy
-        kept = ("command_ranges", "provenance", "stiffness", "damping", "default_pose")
-        path = tmp_path_factory.mktemp("policy") / "policy.onnx"
-        same = {name: getattr(policy, name) for name in kept}
-        return write_policy(onnx.load(policy.path), path, variants=[variant], **same)
-
     def run(duration, events, conditions="realistic", hanging=False):
         path = tmp_path_factory.mktemp("session") / "run.mcap"
         scenario = Scenario(duration=duration, events=events, conditions=conditions)
-        sessions.record(listing(scenario.conditions.variant), scenario, path, hanging=hanging)
+        sessions.record(policy, scenario, path, hanging=hanging)
         return path
 
     return run
