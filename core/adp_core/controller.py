@@ -164,7 +164,7 @@ class Controller:
 
     def _follow_rope(self, state: RobotState, now: float) -> None:
         """A robot that waits for the hoist is stiff on the rope, and balances on its feet."""
-        support = self.guards.support
+        support, pose = self.guards.support, self.policy.default_pose
         if self.balancing and (self.mode is Mode.STAND or self.halt) and support.on_rope:
             # The feet stay where they are: a ramp could drag them over the floor.
             held = stand_target(self.build, state, self._sent)
@@ -176,7 +176,7 @@ class Controller:
             self._balance(Mode.STAND, "back on its feet, and balancing")
         elif not support.on_rope:
             self._lifted_at = now
-        elif now - self._lifted_at > HANGING_TIME:
+        elif now - self._lifted_at > HANGING_TIME and not support.why_not_ramp(self.build, pose):
             self._ramp(state, "hoisted. It stays stiff if it is lowered")
 
     def _command(self, state: RobotState, inputs: Inputs) -> MotorCommand | None:

@@ -71,11 +71,7 @@ class Guards:
         self._last: tuple[RobotState, float] | None = None
         self._ticked_at, self._silent_at = -math.inf, math.inf
         self._imu_changed_in: RobotState | None = None
-        self._response, self._creep, self._lateness = (
-            MotorResponse(),
-            CreepWatch(),
-            Lateness(),
-        )
+        self._response, self._creep, self._lateness = MotorResponse(), CreepWatch(), Lateness()
 
     def check(
         self,

@@ -21,7 +21,7 @@ _NOT_FALLING = 0.8
 _STILL = 0.15
 """rad that the joints of hanging legs may move within the window."""
 _FOLDED = 0.06
-"""m by which a ramp may lower a foot. More could lift the robot off its rope."""
+"""m by which a ramp may lower the feet. More could lift the robot off its rope."""
 
 _T = TypeVar("_T")
 
@@ -99,8 +99,9 @@ class Support:
         state = self.states[-1]
         now = legs.feet(build, frames.up_vector(state.quaternion), state.joint_pos)
         goal = legs.feet(build, (0.0, 0.0, 1.0), pose)
-        if (short := max(g.depth - n.depth for n, g in zip(now, goal, strict=True))) > _FOLDED:
-            return f"a leg is folded by {short * 100:.0f} cm: hoist the robot until its legs dangle"
+        # The floor is no higher than the lower foot.
+        if (short := max(goal).depth - max(now).depth) > _FOLDED:
+            return f"the legs are folded by {short * 100:.0f} cm: hoist the robot until they dangle"
         return None
 
 

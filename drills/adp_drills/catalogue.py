@@ -321,7 +321,7 @@ DRILLS = {
             _all(_gantry("slacken"), _wait(3.5), _STAND),
             "passive",
             guard="unloaded",
-            says="a leg is folded",
+            says="legs are folded",
         ),
         _keeps(
             "release_on_feet",

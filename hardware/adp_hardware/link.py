@@ -45,8 +45,8 @@ class Link:
         self._battery, self._battery_at, self._foreign_at = 0.0, -math.inf, -math.inf
 
     def now(self) -> float:
-        """Seconds, on the clock that the controller runs on."""
-        return time.monotonic()
+        """Seconds, on the clock that the controller runs on. A time server never slews this one."""
+        return time.clock_gettime(time.CLOCK_MONOTONIC_RAW)
 
     def wait(self, seconds: float) -> None:
         """Sleep until a state arrives, for `seconds` at most."""

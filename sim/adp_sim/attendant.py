@@ -38,7 +38,7 @@ class Attendant:
         self._seen: Behaviour = "soft"
 
     def watch(self, command: MotorCommand | None) -> None:
-        """Acts only when the robot changes its behaviour, so someone else may work the gantry too."""
+        """Acts only on a change of behaviour, so someone else may work the gantry too."""
         robot, seen = self._robot, behaviour(self._robot.build, command)
         if command is not None and not np.array_equal(command.joint_target, self._target):
             self._target, self._steady_since = command.joint_target, robot.time

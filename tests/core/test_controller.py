@@ -243,6 +243,14 @@ def test_stand_from_walk_balances_through_a_flight_and_on_straight_knees():
     assert controller.velocity == (0.5, 0, 0)
 
 
+def test_a_robot_that_sinks_into_its_harness_in_stand_is_not_ramped_off_it():
+    bench = Bench(ControlSettings(disabled_guards=("not_following",))).reach(Mode.WALK)
+    bench.step(Request.STAND)
+    commands = bench.run(6.0, joint_pos=KNEELING, joint_torque=np.zeros(29), quaternion=tilted(0.1))
+    assert (bench.mode, bench.controller.balancing) == (Mode.STAND, False)
+    assert commands[-1].joint_target.tolist() == commands[20].joint_target.tolist()
+
+
 def warnings_of(bench):
     return [event.name for event in bench.events if event.kind == "warning"]
 
