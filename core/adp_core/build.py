@@ -142,8 +142,11 @@ class Build:
 
     def to_slots(self, values: ArrayLike) -> Array:
         """One value for each joint, on the last axis, spread over the motor slots."""
-        spread = np.zeros((*np.shape(values)[:-1], NUM_SLOTS))
-        spread[..., self.slots] = values
+        given = np.array(values, float)
+        if len(self.joints) == NUM_SLOTS:
+            return given
+        spread = np.zeros((*given.shape[:-1], NUM_SLOTS))
+        spread[..., self.slots] = given
         return spread
 
     @cached_property

@@ -195,7 +195,7 @@ class Guards:
     def _balance(
         self, build: Build, state: RobotState, now: float, sent: MotorCommand, following: Velocity
     ) -> Iterator[Finding]:
-        if min(state.joint_pos[knee] for knee in build.joints_of("knee")) > _FOLDED_KNEE:
+        if min(map(state.joint_pos.item, build.joints_of("knee"))) > _FOLDED_KNEE:
             yield Finding("fall", "both legs have folded", patience=0.3)
         if (load := self.support.mean_load) < 2 * self._limits.least_load:
             message = f"the legs carry {max(load, 0):.0%} of the weight"

@@ -36,16 +36,24 @@ class Motor(Generic[T]):
 
 
 class TorqueEnvelope:
-    """The torque-speed curves of `motors`. The simulator evaluates them in every physics step."""
+    """The torque-speed curves of `motors`, each scaled by its `strength`.
 
-    def __init__(self, motors: Motor[Array]) -> None:
+    The simulator evaluates them in every physics step. So both bounds of all joints lie in one
+    flat array, on which NumPy is twice as fast as where it has to broadcast.
+    """
+
+    def __init__(self, motors: Motor[Array], strength: Array | float = 1.0) -> None:
         slope = motors.driving_torque / (motors.no_load_speed - motors.corner_speed)
-        self._sides = np.array([[-1.0], [1.0]])
-        self._slope, self._stall = slope * self._sides, slope * motors.no_load_speed
-        self._driving, self._braking = motors.driving_torque, motors.braking_torque
+        count = slope.shape[-1]
+        self._joints, sides = np.tile(np.arange(count), 2), np.repeat([-1.0, 1.0], count)
+        rows = slope, slope * motors.no_load_speed, motors.driving_torque, motors.braking_torque
+        slope, self._stall, self._driving, self._braking = np.tile(rows, 2)
+        self._slope, self._zero = slope * sides, np.zeros_like(slope)
+        self._scale = np.resize(strength, 2 * count) * sides
 
     def bounds(self, speed: Array) -> Array:
         """N m at `speed` (rad/s; ..., joints): the lowest, then the highest (..., 2, joints)."""
-        lost = speed[..., None, :] * self._slope
-        driving = np.minimum(np.maximum(self._stall - lost, 0.0), self._driving)
-        return np.where(lost < 0, self._braking, driving) * self._sides
+        lost = speed.take(self._joints, -1) * self._slope
+        bound = np.minimum(np.maximum(self._stall - lost, self._zero), self._driving)
+        np.putmask(bound, lost < self._zero, self._braking)
+        return (bound * self._scale).reshape((*speed.shape[:-1], 2, -1))

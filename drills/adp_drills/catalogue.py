@@ -208,11 +208,11 @@ _LIMP = Faults(without_commands="limp")
 
 
 def _broken(
-    name: str, guard: GuardName, deadline: float, *rivals: GuardName, **faults: Any
+    name: str, guard: GuardName | None, deadline: float, says: str | None = None, **faults: Any
 ) -> Drill:
     """A fault that must damp, and whose end must change nothing."""
     healthy = {name: getattr(HEALTHY, name) for name in faults}
-    return Drill(name, guard, _fault(**faults), deadline, mend=_fault(**healthy), rivals=rivals)
+    return Drill(name, guard, _fault(**faults), deadline, mend=_fault(**healthy), says=says)
 
 
 def _halts(name: str, guard: GuardName | None, act: Action, **more: Any) -> Drill:
@@ -248,8 +248,10 @@ DRILLS = {
                 _wait(0.3), _fault(states_cut=False, commands_cut=False), _wait(0.1), _LET_GO
             ),
         ),
-        _broken("imu_nan", "bad_numbers", DEAD_DEADLINE, imu="nan"),
-        _broken("imu_zeros", "bad_numbers", DEAD_DEADLINE, "imu", imu="zeros"),
+        _broken("accelerometer_nan", "bad_numbers", DEAD_DEADLINE, imu="accelerometer_nan"),
+        # These two also spoil the policy's targets, which damps whichever guards are taken out.
+        _broken("imu_nan", None, DEAD_DEADLINE, "DAMPED by bad_numbers", imu="nan"),
+        _broken("imu_zeros", None, DEAD_DEADLINE, "DAMPED by bad_numbers", imu="zeros"),
         _broken("imu_frozen", "imu", 0.25, imu="frozen"),
         _broken("imu_jump", "imu", DEAD_DEADLINE, imu="jump"),
         _broken("variant_changes", "variant", DEAD_DEADLINE, variant=2),

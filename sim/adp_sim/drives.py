@@ -22,9 +22,7 @@ class Drives:
         conditions: Conditions,
         encoder_offsets: Array,
     ) -> None:
-        motors, self._slots = conditions.build.motors, conditions.build.slots
-        self._envelope = TorqueEnvelope(motors)
-        self._flat_limits = np.array([-motors.torque_limit, motors.torque_limit])
+        self._motors, self._slots = conditions.build.motors, conditions.build.slots
         self._offsets = encoder_offsets
         self._ctrl, self._speed = data.ctrl, data.qvel[6:]
         self._gains, self._range = model.actuator_biasprm, model.actuator_forcerange.T
@@ -35,7 +33,8 @@ class Drives:
     def set_strength(self, strength: Array) -> None:
         """Scale each motor's torque from now on: 0 is a dead motor."""
         self.strength = np.array(strength, float)
-        self._range[:] = self._flat_limits * self.strength
+        self._envelope = TorqueEnvelope(self._motors, self.strength)
+        self._range[:] = self._flat_limits = np.outer([-1, 1], self._motors.torque_limit * strength)
         self.apply(self._command)
 
     def apply(self, command: MotorCommand) -> None:
@@ -49,9 +48,8 @@ class Drives:
 
     def follow_speed(self) -> None:
         """Set MuJoCo's limits to the `bounds` at the present speed."""
-        self._range[:] = self.bounds(self._speed)
+        self._range[...] = self._envelope.bounds(self._speed)
 
     def bounds(self, speed: Array) -> Array:
         """As `TorqueEnvelope.bounds`, for these motors under these conditions."""
-        limits = self._envelope.bounds(speed) if self.limits_follow_speed else self._flat_limits
-        return limits * self.strength
+        return self._envelope.bounds(speed) if self.limits_follow_speed else self._flat_limits

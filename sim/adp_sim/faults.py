@@ -42,7 +42,9 @@ class Faults(Settings):
     frozen_tick: bool = False
     tick_offset: int = Field(default=0, ge=0, lt=TICK_WRAP)
     """Added to the tick, to bring its wrap near."""
-    imu: Literal["healthy", "nan", "zeros", "frozen", "jump", "tilted"] = "healthy"
+    imu: Literal["healthy", "nan", "zeros", "frozen", "jump", "tilted", "accelerometer_nan"] = (
+        "healthy"
+    )
 
     casing_temperature: dict[JointName, _Celsius] = Field(default={})
     winding_temperature: dict[JointName, _Celsius] = Field(default={})

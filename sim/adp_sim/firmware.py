@@ -206,6 +206,8 @@ class Firmware:
             return {
                 name: getattr(state, name) * (np.nan if fault == "nan" else 0) for name in names
             }
+        if fault == "accelerometer_nan":
+            return {"accelerometer": state.accelerometer * np.nan}
         if fault in _IMU_TURNS:
             quaternion = state.quaternion.copy()
             mujoco.mju_quatIntegrate(quaternion, np.array([0.0, 1.0, 0.0]), _IMU_TURNS[fault])

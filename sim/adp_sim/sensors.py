@@ -41,7 +41,7 @@ class Sensors:
         if self._noisy:
             values += self._spread * self._rng.standard_normal(len(values))
         build = self._build
-        values[_POS.start :].reshape(3, NUM_SLOTS)[:, build.slots] += qpos[7:], qvel[6:], torque
+        values[_POS.start :] += build.to_slots((qpos[7:], qvel[6:], torque)).ravel()
         felt = _specific_force(build.imu_position, qpos, qvel, previous_qvel)
         quaternion = qpos[3:7].copy()
         mujoco.mju_quatIntegrate(quaternion, values[_TILT], 1.0)

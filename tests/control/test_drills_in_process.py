@@ -26,7 +26,7 @@ NEEDS_THE_NODE = {"guardian", "exit", "late_step"}
 UNGUARDED = [
     *("tick_wraps", "poor_link", "hard_push", "hard_shove", "fault_before_takeover"),
     *("remote_lost_in_halt", "stand_from_walk", "stand_with_drive_button", "shoved_in_stand"),
-    *("hoisted_in_stand", "hoisted_in_halt", "vendors_stop_without_cable"),
+    *("hoisted_in_stand", "hoisted_in_halt", "vendors_stop_without_cable", "imu_nan", "imu_zeros"),
 ]
 NAMES = [
     name

@@ -4,7 +4,6 @@ import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.state import STILL, Mode, Velocity
 from adp_experiments.checks import CheckResult, at_most
@@ -21,7 +20,8 @@ _LEAST_MEAN = 1.0
 """Seconds of walking that a mean velocity needs."""
 _HELPING_TENSION = 20.0
 """N."""
-_CATCHING_TENSION = g1.NOMINAL_MASS * GRAVITY / 2
+_CATCHING_SHARE = 0.5
+"""Of the robot's weight, in the ropes."""
 _ROUNDING = 1e-6
 
 
@@ -56,7 +56,11 @@ class Judge:
             if (tension := robot.gantry.tension) > _HELPING_TENSION:
                 self._helped.append(time)
             on_slack_rope = mode in (Mode.WALK, Mode.STAND) and robot.gantry.state == "slacken"
-            if not self._fall and on_slack_rope and tension > _CATCHING_TENSION:
+            if (
+                not self._fall
+                and on_slack_rope
+                and tension > _CATCHING_SHARE * robot.build.mass * GRAVITY
+            ):
                 self._fall = f"into the ropes at {time:.2f} s"
         if not self._fall and (fall := robot.fall()):
             self._fall = f"by {fall} at {time:.2f} s"

@@ -55,7 +55,7 @@ class MujocoEngine(Engine):
         batch.qpos, batch.qvel = self._qpos, self._qvel
         batch.xfrc_applied[:, self._torso, :3] = read("push_force")
         limits = "driving_torque", "braking_torque", "corner_speed", "no_load_speed"
-        curves = TorqueEnvelope(replace(motors, **{name: read(name)[:, None] for name in limits}))
+        curves = TorqueEnvelope(replace(motors, **{name: read(name) for name in limits}))
         batch.time = 1.0  # MuJoCo restarts a simulation that diverges, from time zero.
         table.results.zero_()
         for step in range(steps):
