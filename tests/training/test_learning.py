@@ -113,7 +113,8 @@ class Bandit:
 
     input_mirror = privileged_mirror = estimate_mirror = VECTOR
     action_mirror = signs(1, 1).pair()
-    inputs = privileged = estimate = torch.zeros(3, 128)
+    inputs = estimate = torch.zeros(3, 128)
+    critic_inputs = torch.zeros(6, 128)
 
     def step(self, action):
         return -(action[[0, 2]] - 0.7).square().sum(0), torch.ones(128)

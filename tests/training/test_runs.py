@@ -98,7 +98,7 @@ def assert_sends_the_targets_of_training(folder):
             quaternion, gyro, slots(angles), slots(speeds), command, memory
         )
         task.step(actor.network(task.inputs.T).detach().T[: actor.size])
-        np.testing.assert_allclose(slots(table.targets[0, :, 0]), target, atol=1e-5)
+        np.testing.assert_allclose(slots(table.targets[0, :, 0].numpy()), target, atol=1e-5)
     return policy
 
 

@@ -15,10 +15,12 @@ def column(values: object) -> Tensor:
 
 
 def heading_of(quaternion: Tensor) -> Tensor:
-    """Cosine and sine of the yaw of the body's x axis, from w x y z."""
+    """The rotation (3 x 3 x environments) into the heading frame, from an attitude w x y z."""
     w, x, y, z = quaternion
     forward = torch.stack([0.5 - y * y - z * z, x * y + w * z])
-    return forward * (forward.square().sum(0) + 1e-12).rsqrt()
+    cos, sin = forward * (forward.square().sum(0) + 1e-12).rsqrt()
+    zero = torch.zeros_like(cos)
+    return torch.stack([cos, sin, zero, -sin, cos, zero, zero, zero, zero + 1]).unflatten(0, (3, 3))
 
 
 def up_of(quaternion: Tensor) -> Tensor:
@@ -29,13 +31,11 @@ def up_of(quaternion: Tensor) -> Tensor:
 
 def into_heading(vectors: Tensor, heading: Tensor) -> Tensor:
     """Turn `vectors` (..., 3, environments) from the floor's frame into the heading frame."""
-    x, y, z = vectors.unbind(-2)
-    cosine, sine = heading
-    return torch.stack([cosine * x + sine * y, cosine * y - sine * x, z], dim=-2)
+    return (heading * vectors.unsqueeze(-3)).sum(-2)
 
 
 def into_body(vector: Tensor, quaternion: Tensor) -> Tensor:
     """Turn `vector` from the outer frame into that of the body whose attitude is w x y z."""
-    axis, cross = quaternion[1:], cast(Any, frames.cross)
-    twice = 2 * torch.stack(cross(vector, axis))  # Several times faster than torch.cross here.
-    return vector + quaternion[0] * twice + torch.stack(cross(twice, axis))
+    (w, *axis), cross = quaternion, cast(Any, frames.cross)
+    twice = 2 * torch.stack(cross(vector.unbind(), axis))  # torch.cross is several times slower.
+    return vector + w * twice + torch.stack(cross(twice.unbind(), axis))

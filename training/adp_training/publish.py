@@ -35,7 +35,7 @@ class PolicyModule(nn.Module):
         """From raw sensors to targets and the next memory. Batches come first, joints by slot."""
         gravity = -up_of(quat.T / quat.square().sum(1).sqrt())
         joints = (values.T.index_select(0, self._slots) for values in (pos, vel))
-        inputs = self.interface.inputs(gyro.T, gravity, *joints, command.T, memory=memory.T)
+        inputs = torch.cat([self.interface.observe(gyro.T, gravity, *joints, command.T), memory.T])
         action = evaluate(self.layers, inputs.T).T[: self._actions]
         targets, memory = self.interface.act(inputs, action)
         return targets.T @ self._to_slots, memory.T

@@ -64,7 +64,7 @@ class Snapshot:
 
     @cached_property
     def heading(self) -> Tensor:
-        """Cosine and sine of the pelvis's yaw."""
+        """The rotation into the pelvis's heading frame."""
         return heading_of(self.base_quat)
 
     @cached_property

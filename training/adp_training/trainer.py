@@ -1,5 +1,6 @@
 """One iteration after another of rollout and update."""
 
+import math
 from typing import Any
 
 import torch
@@ -42,7 +43,7 @@ class Trainer:
         ppo.collect()
         for name, learner in self._learners.items():
             learner.update()
-            if not all(weights.sum().isfinite() for weights in learner.parameters()):
+            if not math.isfinite(sum(weights.data.sum() for weights in learner.parameters())):
                 raise AdpError(
                     f"training has diverged: the weights of `{name}` are not finite. Any earlier "
                     "checkpoint is kept. Lower the learning rates or the largest reward weights"

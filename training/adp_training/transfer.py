@@ -30,7 +30,7 @@ def native_success(policy: Policy, dv: float, trials: int, seed: int) -> float:
     targets = policy_targets(policy, engine, command)
     fallen = torch.zeros(table.count, dtype=torch.bool)
     for step in range(int(ends_at.max())):
-        cosine, sine = heading_of(table.base_quat)
+        cosine, sine, _ = heading_of(table.base_quat)[0]
         way = angle + torch.atan2(sine, cosine)
         table.base_vel[:2] += dv * (pushed_at == step) * torch.stack([way.cos(), way.sin()])
         engine.step(next(targets))
@@ -44,7 +44,7 @@ def policy_targets(policy: Policy, engine: Engine, command: torch.Tensor) -> Ite
     table, build = engine.table, engine.build
     memory = np.zeros((table.count, policy.memory_size), np.float32)
     while True:
-        joints = (build.to_slots(field.T) for field in (table.joint_pos, table.joint_vel))
+        joints = (build.to_slots(field.numpy().T) for field in (table.joint_pos, table.joint_vel))
         sensed = table.base_quat.T, table.base_ang_vel.T, *joints, command.T
         target, memory = policy.step_batch(*(np.asarray(v, "float32", "C") for v in sensed), memory)
         yield torch.from_numpy(target.T[build.slots])

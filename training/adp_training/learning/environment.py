@@ -12,8 +12,8 @@ class Environment(Protocol):
 
     inputs: Tensor
     """The actor's."""
-    privileged: Tensor
-    """What the critic sees beside them."""
+    critic_inputs: Tensor
+    """The same, then the privileged observations."""
     estimate: Tensor
     """The true value of what the actor learns to estimate, as a side task."""
     input_mirror: Mirror

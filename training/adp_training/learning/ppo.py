@@ -89,7 +89,7 @@ class Ppo(nn.Module):
         actions, estimates, (nll, _, _) = self._batch.split(self._sizes)
         log_std = actor.both_sides(actor.log_noise)
         for step, samples in enumerate(self._samples):
-            self._critic_passes.store(step * count, torch.cat([env.inputs, env.privileged]))
+            self._critic_passes.store(step * count, env.critic_inputs)
             if step == len(self.reward):  # The state after the last step is only valued.
                 break
             self._actor_passes.store(step * count, env.inputs)
@@ -109,14 +109,15 @@ class Ppo(nn.Module):
         advantage = advantages(reward, value, self.done, self.discount, config.gae_lambda)
         self._batch[-2] = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
         self._batch[-1] = advantage + value[:-1]
-        by_sample = self._batch.flatten(1).T.contiguous()
         for _ in range(config.epochs):
-            order = torch.randperm(len(by_sample), generator=self._random.generator)
+            order = torch.randperm(self.reward.numel(), generator=self._random.generator)
             for number, samples in enumerate(order.view(config.minibatches, -1)):
-                minibatch = by_sample.index_select(0, samples).T.contiguous()
+                minibatch = self._batch.flatten(1).index_select(1, samples)
                 observe = number % _OBSERVE_EVERY == 0
                 self._update_actor(samples, minibatch, observe)
                 self._update_critic(samples, minibatch[-1], observe)
+        self.figures["actor_rate"] = self.actor_rate.item()
+        self.figures["noise"] = self.actor.log_noise.exp().mean().item()
 
     def _update_actor(self, samples: Tensor, minibatch: Tensor, observe: bool) -> None:
         config, actor = self._config, self.actor
@@ -137,7 +138,6 @@ class Ppo(nn.Module):
         actor.log_noise.grad = actor.both_sides(by_log_std) - config.entropy * self.annealing
         self.optimisers[0].step()
         actor.log_noise.clamp_(math.log(_LEAST_NOISE), math.log(self.most_noise))
-        self.figures |= {"actor_rate": rate, "noise": actor.log_noise.exp().mean().item()}
 
     def _update_critic(self, samples: Tensor, returns: Tensor, observe: bool) -> None:
         error = self._critic_passes.forward(samples, learn=True) - returns

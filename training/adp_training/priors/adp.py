@@ -55,8 +55,10 @@ class Prior(Base):
         self.windows = torch.cat([self.windows[:, frame.shape[1] :], frame], dim=1)
         self.windows[self._starting] = frame[self._starting].repeat(1, self.settings.window)
         self._starting = fell.nonzero()[:, 0]
+        if not self._seen:  # The weights stay as they are until the next update.
+            self._judging = self._layers()
         self._seen.append((self.windows, snapshot.command.T.clone()))
-        return prior_reward(evaluate(self._layers(), self.windows)[:, 0], self.settings.loss)
+        return prior_reward(evaluate(self._judging, self.windows)[:, 0], self.settings.loss)
 
     def update(self) -> None:
         settings, random = self.settings, self.random.subset(self.settings.batch)

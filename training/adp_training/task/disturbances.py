@@ -61,7 +61,7 @@ class PushCurriculum:
         return (1 - self.time_left / _WARNING_TIME).clamp_(min=0)
 
     def advance(self, heading: Tensor, fell: Tensor) -> None:
-        """Judge the pushes under way, and start those that are due."""
+        """Judge the pushes under way, and start those that are due. `heading` points forward."""
         self._judge(fell)
         self.time_left.sub_(CONTROL_PERIOD)
         self.time_left[fell] = self._random.subset(int(fell.sum())).uniform(_FIRST_PUSH)

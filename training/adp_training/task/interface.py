@@ -27,7 +27,8 @@ class ActorInterface:
         self.action_mirror, driven = driven_joints(build), driven_of(build)
         reach = (build.motors.torque_limit / build.stiffness * _TORQUE_SHARE).clip(_LEAST_REACH)
         self._low, self._high = column(((build.target_range - build.pose) / reach)[:, driven])
-        self._spread = torch.tensor(np.diag(reach)[:, driven], dtype=torch.float32)
+        self._reach, self._action_of = torch.tensor(np.diag(reach)[:, driven]).float().max(1)
+        """For each joint: its reach, which is 0 if it is held, and the action that drives it."""
         self._pose, rows = column(build.pose), torch.tensor(driven)
         self._driven = lambda values: values.index_select(0, rows)
         self._traced = torch.tensor(group.traced, dtype=torch.long)
@@ -38,10 +39,9 @@ class ActorInterface:
         memory = sum([trace] * len(self._keep), self.action_mirror)
         self.input_mirror, self.memory_size = group.mirror + memory, len(memory)
 
-    def inputs(self, *sensed: Tensor, memory: Tensor) -> Tensor:
-        """The network's. `sensed` are the fields of `Readings` from the gyro on."""
-        readings = Readings(self.build, self._pose, self._driven, *sensed)
-        return torch.cat([self._group(readings), memory])
+    def observe(self, *sensed: Tensor) -> Tensor:
+        """The observations. `sensed` are the fields of `Readings` from the gyro on."""
+        return self._group(Readings(self.build, self._pose, self._driven, *sensed))
 
     def act(self, inputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """Targets (rad) for all joints, given the network's `action`, and the next memory."""
@@ -50,5 +50,6 @@ class ActorInterface:
         now = torch.cat([inputs.index_select(0, self._traced), last_action[self.build.legs]])
         past = inputs[len(self._group.mirror) + len(self.action_mirror) :]
         past = past.unflatten(0, (len(self._keep), now.shape[0]))
-        traces = (now + self._keep * (past - now)).flatten(0, 1)
-        return self._pose + self._spread @ action, torch.cat([last_action, traces])
+        traces = (past - now).mul_(self._keep).add_(now).flatten(0, 1)
+        offsets = action.index_select(0, self._action_of) * self._reach[:, None]
+        return offsets.add_(self._pose), torch.cat([last_action, traces])

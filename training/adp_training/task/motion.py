@@ -44,17 +44,18 @@ class Motion:
         self.mean_error, self.mean_torque, self.mean_power = means
         self.stall_time = stall_time[0]
         """Seconds for which the robot has been asked to move and has kept both feet down."""
-        self.actions = actions.unflatten(0, (3, -1))
+        self.heading, self.projected_gravity = self._orientation(slice(None))
+        self.actions = list(actions.chunk(3))
         """The last three, newest first."""
 
     def in_heading(self, vectors: Tensor) -> Tensor:
         """Turn `vectors` (..., 3, environments) from the floor's frame into the heading frame."""
         return into_heading(vectors, self.heading)
 
-    def _orient(self) -> None:
-        self.heading = heading_of(self.table.base_quat)
-        self.projected_gravity = into_body(self.table.gravity / GRAVITY, self.table.base_quat)
-        self.tilt_squared = self.projected_gravity[:2].square().sum(0)
+    def _orientation(self, which: Tensor | slice) -> tuple[Tensor, Tensor]:
+        """The rotation into the heading frame, and gravity's direction in the pelvis frame."""
+        attitude, gravity = self.table.base_quat[:, which], self.table.gravity[:, which]
+        return heading_of(attitude), into_body(gravity / GRAVITY, attitude)
 
     def observe(self, command: Tensor, action: Tensor, last_momentum: Tensor) -> None:
         """Take in the control step that has just been simulated."""
@@ -67,7 +68,8 @@ class Motion:
             foot_load=table.foot_force / table.weight,
         )
         """It shares the table's memory, so it holds only until a robot is reset."""
-        self._orient()
+        self.heading, self.projected_gravity = self._orientation(slice(None))
+        self.tilt_squared = self.projected_gravity[:2].square().sum(0)
         snapshot.heading = self.heading
         self.error = snapshot.error
         self.error_squared = self.error[:2].square().sum(0)
@@ -91,10 +93,9 @@ class Motion:
         self.mean_error.lerp_(self.error.clamp(-1, 1), _ERROR_RATE)
         self.mean_torque.lerp_(table.torque, _TORQUE_RATE)
         self.mean_power.lerp_(table.power, _POWER_RATE)
-        self.actions[2], self.actions[1] = self.actions[1], self.actions[0]
-        self.actions[0] = action
+        self.actions = [self.actions[2].copy_(action), *self.actions[:2]]
 
-    def reset(self, environments: Tensor) -> None:
-        """Forget the past of the numbered `environments`, which have just begun an episode."""
-        self._history.index_fill_(1, environments, 0)
-        self._orient()
+    def reset(self, fallen: Tensor) -> None:
+        """Forget the past of the numbered environments, which have just begun an episode."""
+        self._history.index_fill_(1, fallen, 0)
+        self.heading[..., fallen], self.projected_gravity[:, fallen] = self._orientation(fallen)

@@ -100,7 +100,8 @@ class ObservationGroup:
         """Components x environments."""
         parts = []
         for name, function, size in self._terms:
-            parts.append(torch.atleast_2d(function(source)).flatten(0, -2))
+            values = function(source)
+            parts.append(values.flatten(0, -2) if values.dim() > 1 else values[None])
             if (given := parts[-1].shape[0]) != size:
                 raise AdpError(f"observation '{name}' has {given} components, its mirror {size}")
-        return torch.cat(parts) * self._scales
+        return torch.cat(parts).mul_(self._scales)

@@ -86,20 +86,22 @@ class WalkingTask:
 
         self._reset(fell, memory)
         # After observing: the critic must not see a push before the actor can feel it.
-        self.pushes.advance(motion.heading, fell)
+        self.pushes.advance(motion.heading[0], fell)
         return reward, fell
 
     def _reset(self, fell: Tensor, memory: Tensor) -> None:
         """Begin an episode wherever `fell` holds, and compute all observations."""
         table, motion, fallen = self.engine.table, self.motion, fell.nonzero()[:, 0]
-        table.results[:, fallen] = self.randomisation.starts[:, fallen]
+        table.results.index_copy_(1, fallen, self.randomisation.starts.index_select(1, fallen))
         table.targets[..., fallen] = table.joint_pos[:, fallen]
         motion.reset(fallen)
         memory.index_fill_(1, fallen, 0)
         self.commands.advance(fell)
         sensed = self.randomisation.measure(motion.projected_gravity)
-        self.inputs = self.interface.inputs(*sensed, self.commands.command, memory=memory)
+        observed = self.interface.observe(*sensed, self.commands.command)
         self.privileged = self._privileged(motion).clamp_(-_LARGEST, _LARGEST)
+        self.critic_inputs = torch.cat([observed, memory, self.privileged])
+        self.inputs = self.critic_inputs[: len(self.input_mirror)]
         self.estimate = self._estimate(motion).clamp_(-_LARGEST, _LARGEST)
 
     def report(self, steps: int) -> dict[str, float]:

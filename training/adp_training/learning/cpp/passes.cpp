@@ -50,9 +50,12 @@ struct SymmetricMlp {
       const int in = layers[i].in, out = layers[i].out;
       Buffer<Stored> matrix(in * out);
       for (int first : {layers[i].weights, layers[i].weights + in * out}) {
-        for (int k = 0; k < in; ++k)
-          for (int j = 0; j < out; ++j)
-            matrix[transposed ? j * in + k : k * out + j] = narrow(weights[first + k * out + j]);
+        if (transposed)
+          for (int k = 0; k < in; ++k)
+            for (int j = 0; j < out; ++j) matrix[j * in + k] = narrow(weights[first + k * out + j]);
+        else
+          std::transform(weights + first, weights + first + in * out, matrix.begin(),
+                         [](float x) { return narrow(x); });
         pack_columns(matrix.data(), transposed ? out : in, transposed ? in : out,
                      &words[first / kPerWord]);
       }
@@ -119,12 +122,12 @@ extern "C" long adp_memory(int depth, const int* halves, int count) {
 extern "C" void adp_fold(const float* inputs, int count, int width, const int64_t* components,
                          const float* shares, Stored* rows, int threads) {
 #pragma omp parallel for num_threads(threads) schedule(static)
-  for (int first = 0; first < count; first += 16) {
-    const int samples = std::min(16, count - first);
+  for (int first = 0; first < count; first += kTile) {
+    const int samples = std::min(kTile, count - first);
     for (int k = 0; k < width; ++k) {
       const float* a = inputs + components[2 * k] * count + first;
       const float* b = inputs + components[2 * k + 1] * count + first;
-      Stored mixed[16];
+      Stored mixed[kTile];
 #pragma omp simd
       for (int s = 0; s < samples; ++s)
         mixed[s] = narrow(shares[2 * k] * a[s] + shares[2 * k + 1] * b[s]);
