@@ -283,7 +283,7 @@ def test_torque_follows_the_motors_envelope(make):
     table.targets[:, knee] = 20
     engine.parameters_changed()
     engine.simulate(1)
-    expected = TorqueEnvelope(STANDARD.motors).bounds(speeds[:, None])[:, 1, knee]
+    expected = TorqueEnvelope(STANDARD.motors).bounds(np.tile(speeds[:, None], 29))[:, 1, knee]
     np.testing.assert_allclose(expected[[0, 2, 4, 6]], [131, 111, 63.6, 0], atol=0.1)
     np.testing.assert_allclose(table.torque[knee], expected, atol=0.01)
 

@@ -63,7 +63,8 @@ def measure(config: TrainConfig, rounds: int) -> dict[str, Speed]:
     use_threads(config.threads)
     clips = generate_references(config.commands, config.robots.build) if config.priors else None
     trainers = {name: Trainer(config.model_copy(update={"engine": name}), clips) for name in _TURNS}
-    walks = {name: _walk(trainer, Policy.load()) for name, trainer in trainers.items()}
+    policy = Policy.load(variant=config.robots.variants[0])
+    walks = {name: _walk(trainer, policy) for name, trainer in trainers.items()}
     seconds = [
         {name: list(islice(walks[name], count)) for name, count in _TURNS.items()}
         for _ in trange(_WARM_UP_ROUNDS + rounds, unit="round", disable=None)
