@@ -195,25 +195,3 @@ def build_of(variant: int, hands: Hands = "rubber") -> Build:
         raise AdpError(f"Dex3 hands need the seven-joint arm, which variant {variant} lacks")
     file = urdf_path().with_name("g1_29dof_with_hand_rev_1_0.urdf")
     return build.but(urdf_file=file, mass=build.mass + 1.05)
-
-
-# SHIM
-from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array  # noqa
-
-NOMINAL_MASS, NUM_JOINTS, JOINT_NAMES = STANDARD.mass, len(SLOT_NAMES), SLOT_NAMES
-JOINT_KINDS, LEG_JOINTS = tuple(map(kind_of, SLOT_NAMES)), STANDARD.legs
-MIRROR_INDEX, MIRROR_SIGN = STANDARD.mirror
-JOINT_LOWER, JOINT_UPPER, DEFAULT_POSE = STANDARD.lower, STANDARD.upper, STANDARD.pose
-TARGET_LOWER, TARGET_UPPER = STANDARD.target_range
-BASE_LINK, TORSO_LINK = STANDARD.base_link, STANDARD.torso_link
-FOOT_LINKS, HAND_LINKS, joints_of = STANDARD.foot_links, STANDARD.hand_links, STANDARD.joints_of
-DEFAULT_VARIANT, VARIANTS, variant_of = 5, BUILDS, build_of
-POLICY_STIFFNESS, POLICY_DAMPING = STANDARD.stiffness, STANDARD.damping
-Build.locked_joints, Build.locked_waist = [], False
-
-
-def torque_bounds(motors, speed):
-    from adp_core.motors import TorqueEnvelope
-
-    both = TorqueEnvelope(motors).bounds(speed)
-    return both[..., 0, :], both[..., 1, :]
