@@ -93,6 +93,8 @@ class Build:
     """Where the ropes hold the robot, in the frame of the torso."""
     chest: Point
     """Where people and ropes push and pull on an upright robot, in the frame of the base."""
+    shoulder: Point
+    """Where a person shoves the left shoulder, from the torso's centre of mass and in its frame."""
     palm: Point
     """Where a load in a hand sits, in the frame of a hand link."""
 

@@ -114,6 +114,7 @@ STANDARD = Build(
     torso_middle=(0.0, 0.0, 0.18),
     harness_eyes=((0.025, 0.1, 0.3), (0.025, -0.1, 0.3)),
     chest=(0.0, 0.0, 0.25),
+    shoulder=(0.0, 0.14, 0.08),
     palm=(0.1, 0.0, 0.0),
     thigh_length=0.3366,
     shank_length=0.3,

@@ -1,7 +1,7 @@
 """What a simulated robot and its floor are like."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -32,6 +32,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 _Strength = Annotated[float, Field(ge=0, le=2)]
+_Factor = Annotated[float, Field(ge=0, le=10)]
 
 
 class Conditions(Settings):
@@ -56,8 +57,14 @@ class Conditions(Settings):
     """Factor on the torque of every motor: on its gains and its limits alike."""
     joint_strength: dict[JointName, _Strength] = Field(default_factory=dict)
     """A further factor for single joints, by name."""
+    joint_damping: dict[JointName, _Factor] = Field(default_factory=dict)
+    """Factors on the commanded damping of single joints."""
+    joint_friction: dict[JointName, _Factor] = Field(default_factory=dict)
+    """Factors on the `gear_friction` of single joints, dry and viscous alike."""
     delay: float = Field(default=0.0, ge=0, le=0.2)
     """Seconds that a command takes to reach the motors, rounded to physics steps."""
+    sensor_delay: float = Field(default=0.0, ge=0, le=0.2)
+    """Seconds by which the readings in a state are older than its tick, rounded likewise."""
     floor_friction: float = Field(default=1.0, ge=0.05, le=2)
     slope: float = Field(default=0.0, ge=0, le=30)
     """Degrees."""
@@ -104,8 +111,11 @@ class Conditions(Settings):
     @property
     def strength(self) -> Array:
         """The whole factor on the torque of each of the build's motors."""
-        factors = [self.joint_strength.get(name, 1.0) for name in self.build.joint_names]
-        return self.motor_strength * np.array(factors)
+        return self.motor_strength * self.for_each_joint(self.joint_strength)
+
+    def for_each_joint(self, factors: Mapping[str, float]) -> Array:
+        """`factors` by name as an array over the build's joints, with 1 for the others."""
+        return np.array([factors.get(name, 1.0) for name in self.build.joint_names])
 
     def but(self, **changes: Any) -> "Conditions":
         """These conditions with some values changed."""

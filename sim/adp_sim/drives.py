@@ -27,6 +27,10 @@ class Drives:
         self._ctrl, self._speed = data.ctrl, data.qvel[6:]
         self._gains, self._range = model.actuator_biasprm, model.actuator_forcerange.T
         self.limits_follow_speed = conditions.torque_envelope
+        self._damping = conditions.for_each_joint(conditions.joint_damping)
+        friction = conditions.for_each_joint(conditions.joint_friction)
+        model.dof_frictionloss[6:] *= friction
+        model.dof_damping[6:] *= friction
         self._command = LIMP
         self.set_strength(conditions.strength)
 
@@ -42,7 +46,7 @@ class Drives:
         self._command, slots = command, self._slots
         stiffness = self.strength * command.stiffness[slots]
         self._gains[:, 1] = -stiffness
-        self._gains[:, 2] = -self.strength * command.damping[slots]
+        self._gains[:, 2] = -self.strength * self._damping * command.damping[slots]
         spring = stiffness * (command.joint_target[slots] - self._offsets)
         self._ctrl[:] = spring + self.strength * command.torque[slots]
 

@@ -1,11 +1,12 @@
 """A horizontal push on the robot."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import Field
 
 from adp_core import g1
+from adp_core.build import Build, Point
 from adp_core.settings import Settings
 from adp_core.slots import SLOT_NAMES
 
@@ -21,6 +22,7 @@ BODIES = (
     g1.STANDARD.torso_link,
     *(name.replace("_joint", "_link") for name in SLOT_NAMES if name != "waist_pitch_joint"),
 )
+PushPoint = Literal["chest", "left_shoulder", "right_shoulder", "left_shin", "right_shin"]
 
 
 def parse_direction(value: Any) -> float:
@@ -50,10 +52,11 @@ class Push(Settings):
     dv: float = Field(default=0.0, ge=0, le=MAX_DV)
     """m/s added to the velocity of the whole robot."""
     force: float = Field(default=0.0, ge=0)
-    """N, at the centre of mass of `body`."""
+    """N, at the point `at` or else at the centre of mass of `body`."""
     duration: float = Field(default=0.0, ge=0, le=MAX_DURATION)
     """Seconds, rounded to physics steps. The force is scaled to keep the impulse."""
     body: str = g1.STANDARD.torso_link
+    at: PushPoint = "chest"
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "Push":
@@ -64,8 +67,11 @@ class Push(Settings):
             raise ValueError(f"give either dv, or force and a duration of {MIN_DURATION} s or more")
         if self.body not in BODIES:
             raise ValueError(f"body '{self.body}' is none of {', '.join(BODIES)}")
-        if at_once and self.body != g1.STANDARD.torso_link:
+        places = (self.body != g1.STANDARD.torso_link) + (self.at != "chest")
+        if at_once and places:
             raise ValueError("dv moves the whole robot. To push one body, give force and duration")
+        if places > 1:
+            raise ValueError("give either at or body")
         if self.impulse > REFERENCE_MASS * MAX_DV:
             raise ValueError(f"the impulse is over {REFERENCE_MASS * MAX_DV:.0f} N s, the limit")
         return self
@@ -75,6 +81,15 @@ class Push(Settings):
         """N s. That of a `dv` is quoted for `REFERENCE_MASS`."""
         return REFERENCE_MASS * self.dv + self.force * self.duration
 
+    def point(self, build: Build) -> tuple[str, Point]:
+        """The link that takes the force, and where: m from its centre of mass, in its frame."""
+        side, _, part = self.at.partition("_")
+        if part == "shoulder":
+            x, y, z = build.shoulder
+            return build.torso_link, (x, y if side == "left" else -y, z)
+        return build.capsules[self.at].link if part == "shin" else self.body, (0.0, 0.0, 0.0)
+
     def __str__(self) -> str:
         size = f"{self.force:.0f} N for {self.duration:g} s" if self.force else f"{self.dv:g} m/s"
-        return f"{size} {direction_name(self.direction)}"
+        where = "" if self.at == "chest" else f" on the {self.at.replace('_', ' ')}"
+        return f"{size} {direction_name(self.direction)}{where}"

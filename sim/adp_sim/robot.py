@@ -13,6 +13,7 @@ import mujoco
 import numpy as np
 
 from adp_core import frames
+from adp_core.build import Point
 from adp_core.constants import Array
 from adp_core.state import MotorCommand, RobotState
 from adp_sim.conditions import NOMINAL, Conditions
@@ -52,6 +53,13 @@ class AppliedPush:
     """Seconds, on the robot's clock."""
     direction: Array
     """Unit vector, world frame."""
+    body: int
+    offset: Point
+    """m from the centre of mass of MuJoCo's `body`, in its frame."""
+
+    def lever(self, data: mujoco.MjData) -> Array:
+        """`offset` in the world frame."""
+        return data.xmat[self.body].reshape(3, 3) @ self.offset
 
 
 class SimRobot:
@@ -88,8 +96,13 @@ class SimRobot:
         self._delay = round(conditions.delay / PHYSICS_STEP)
         self._sent = LIMP
         self._in_transit: deque[tuple[int, MotorCommand]] = deque()
-        self._forces: list[tuple[int, int, Array]] = []
+        self._forces: list[tuple[int, AppliedPush, Array]] = []
+        """The step at which each ends, the push, and its force (N, world frame)."""
         self._jumps: list[Array] = []
+        lag = round(conditions.sensor_delay / PHYSICS_STEP)
+        start = data.qpos.copy(), data.qvel.copy(), data.qvel.copy(), np.zeros(model.nu)
+        self._past = deque([start], maxlen=lag and lag + 1)
+        """With a sensor delay: what `Sensors.read` takes, for each of the latest steps."""
         self._touch_of: dict[bytes, int] = {}
 
     def step(self, command: MotorCommand | None, steps: int = 1) -> None:
@@ -114,18 +127,19 @@ class SimRobot:
             qvel[row] = self._qvel
             while self._jumps:
                 self._qvel[:3] += self._jumps.pop()
+            if self._forces:
+                self._apply_forces()
             mujoco.mj_step(model, data)
             torque[row] = self._torque
             touch.append(self._touch())
             self._steps += 1
-            if self._forces:
-                self._end_forces()
+            if self._past.maxlen:
+                self._past.append((self._qpos.copy(), self._qvel.copy(), qvel[row], torque[row]))
 
     def sense(self) -> RobotState:
         """A new reading, with new noise, stamped with the robot's clock."""
-        return self._sensors.read(
-            self.time, self._qpos, self._qvel, self.substeps.qvel[-1], self._torque
-        )
+        now = self._qpos, self._qvel, self.substeps.qvel[-1], self._torque
+        return self._sensors.read(self.time, *(self._past[0] if self._past else now))
 
     def push(self, push: Push) -> None:
         """Begin `push` with the next step, in which the accelerometer shows all of a `dv`.
@@ -134,13 +148,13 @@ class SimRobot:
         """
         angle = self.heading + math.radians(push.direction)
         direction = np.array([math.cos(angle), math.sin(angle), 0.0])
-        self.last_push = AppliedPush(push, self.time, direction)
+        link, offset = push.point(self.build)
+        body = body_id(self.model, self.build, link)
+        self.last_push = AppliedPush(push, self.time, direction, body, offset)
         if push.force:
             steps = round(push.duration / PHYSICS_STEP)
             force = direction * push.impulse / (steps * PHYSICS_STEP)
-            body = body_id(self.model, self.build, push.body)
-            self.data.xfrc_applied[body, :3] += force
-            self._forces.append((self._steps + steps, body, force))
+            self._forces.append((self._steps + steps, self.last_push, force))
         else:
             self._jumps.append(push.dv * direction)
 
@@ -245,11 +259,12 @@ class SimRobot:
             self._touch_of[key] = touch.value
         return self._touch_of[key]
 
-    def _end_forces(self) -> None:
-        for end, body, force in self._forces:
-            if end == self._steps:
-                self.data.xfrc_applied[body, :3] -= force
+    def _apply_forces(self) -> None:
+        wrenches = self.data.xfrc_applied
+        wrenches[:] = 0
         self._forces = [entry for entry in self._forces if entry[0] > self._steps]
+        for _, push, force in self._forces:
+            wrenches[push.body] += (*force, *frames.cross(push.lever(self.data), force))
 
 
 @functools.lru_cache(maxsize=16)

@@ -9,7 +9,7 @@ import numpy as np
 from adp_core.build import Build
 from adp_core.constants import Array
 from adp_sim.conditions import Conditions
-from adp_sim.model import FLOOR, body_id
+from adp_sim.model import FLOOR
 from adp_sim.robot import SimRobot
 from adp_sim.world import world_spec
 
@@ -62,7 +62,7 @@ def draw_push(geoms: mujoco.MjvScene, robot: SimRobot) -> str:
     if applied is None or robot.time > applied.start + applied.push.duration + _ARROW_TIME:
         return ""
     push = applied.push
-    tip = robot.data.xipos[body_id(robot.model, robot.build, push.body)] - 0.1 * applied.direction
+    tip = robot.data.xipos[applied.body] + applied.lever(robot.data) - 0.1 * applied.direction
     length = 0.13 * math.sqrt(push.impulse)
     geom = geoms.geoms[geoms.ngeom]
     geoms.ngeom += 1

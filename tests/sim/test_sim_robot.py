@@ -11,6 +11,7 @@ from adp_core.motors import TorqueEnvelope
 from adp_core.state import MotorCommand
 from adp_sim.conditions import NOMINAL, REALISTIC, load_conditions
 from adp_sim.falls import FALL
+from adp_sim.model import body_id
 from adp_sim.push import Push
 from adp_sim.robot import SimRobot
 from adp_sim.world import PHYSICS_STEP, world_spec
@@ -90,6 +91,40 @@ def test_a_push_gives_its_impulse_in_the_heading_frame(push):
     run(robot, 0.5)
     assert robot.com_velocity[:2] == pytest.approx([-2 * np.sin(1), 2 * np.cos(1)], abs=0.02)
     assert not robot.data.xfrc_applied.any()
+
+
+@pytest.mark.parametrize("variant", [4, 5, 6])
+@pytest.mark.parametrize("at", ["chest", "left_shoulder", "right_shoulder", "right_shin"])
+def test_a_force_turns_the_robot_by_the_lever_of_its_point(at, variant):
+    robot = in_free_fall(NOMINAL.but(variant=variant))
+    robot.step(STAND)
+    link = "right_knee_link" if "shin" in at else robot.build.torso_link
+    side = {"left_shoulder": 1, "right_shoulder": -1}.get(at, 0)
+    point = robot.data.xipos[body_id(robot.model, robot.build, link)]
+    lever = point - robot.com + np.array([0, 0.14 * side, 0.08 * abs(side)])
+    robot.push(Push(direction="forward", force=100, duration=0.02, at=at))
+    run(robot, 0.04)
+    assert robot.angular_momentum == pytest.approx(np.cross(lever, [2, 0, 0]), abs=0.02)
+
+
+def test_a_sensor_delay_gives_the_readings_of_that_much_earlier():
+    prompt, late = (in_free_fall(NOMINAL.but(sensor_delay=delay)) for delay in (0, 0.014))
+    command = random_command(np.random.default_rng(4))
+    prompt.step(command, 13)
+    late.step(command, 20)
+    for name in ("quaternion", "gyro", "accelerometer", "joint_pos", "joint_vel", "joint_torque"):
+        assert np.array_equal(getattr(late.sense(), name), getattr(prompt.sense(), name))
+    assert late.sense().tick == 40
+
+
+def test_a_joint_has_its_own_factors_on_damping_and_friction():
+    knee = {"left_knee_joint": 0.5}
+    robot = in_free_fall(NOMINAL.but(gear_friction=True, joint_damping=knee, joint_friction=knee))
+    robot.data.qvel[6 + 3] = robot.data.qvel[6 + 9] = 1
+    robot.step(STAND)
+    for values in (robot.sense().joint_torque, robot.model.dof_frictionloss[6:]):
+        assert values[3] == pytest.approx(values[9] / 2)
+    assert robot.model.dof_damping[6 + 3] == pytest.approx(0.12)
 
 
 def test_the_accelerometer_integrates_to_a_sudden_push():
