@@ -46,7 +46,8 @@ def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> 
     walk(plain.process.pid)
     plain.process.terminate()
     rig.run(30.0, lambda: plain.closed)
-    theirs = json.loads(plain.output.splitlines()[1])[-len(ours) :]
+    # The SDK prints lines of its own when it falls behind.
+    theirs = json.loads(max(plain.output.splitlines(), key=len))[-len(ours) :]
 
     node = _summary(ours, rig.policy.control_period)
     return {

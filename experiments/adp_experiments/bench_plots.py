@@ -11,12 +11,14 @@ from adp_core import frames
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchResult, BenchSettings, make_trial
 from adp_experiments.evaluation.scores import J80_SUCCESS
-from adp_experiments.evaluation.trial import push_walking_robot
+from adp_experiments.evaluation.trial import pushed_walks
 from adp_experiments.figures import write_figures
 from adp_sim.push import DIRECTIONS, parse_direction
 
 SERIES_DV = 3.0
 """m/s: the sideways push of the time series, as in the paper."""
+_SERIES_LEVEL = 4
+"""For other kinds of push, its place in the grid."""
 _SERIES_SECONDS = 4.0
 
 Runs = Mapping[str, tuple[Policy, BenchResult]]
@@ -75,15 +77,18 @@ def _recovery(runs: Runs, settings: BenchSettings) -> Figure:
     """The first trial to the left, whatever its outcome."""
     figure = Figure((6.5, 5), layout="constrained")
     velocity, attitude = figure.subplots(2, sharex=True)
+    size = SERIES_DV if settings.push == "velocity" else settings.kind.sizes[_SERIES_LEVEL]
     for label, (policy, result) in runs.items():
-        trial = make_trial(result.conditions, settings, SERIES_DV, DIRECTIONS["left"], 0)
-        walk = push_walking_robot(policy, trial)
+        trial = make_trial(result.conditions, settings, [size], DIRECTIONS["left"], 0)
+        (walk,) = pushed_walks(policy, trial)
         tilts = walk.run(_SERIES_SECONDS, lambda robot: frames.tilt(robot.quaternion))
         motion = walk.track.between()
         time = motion.time[1:] - motion.time[0]
         velocity.plot(time, motion.errors(trial.command), label=label + " (fell)" * bool(walk.fall))
         attitude.plot(time, np.degrees(tilts))
-    velocity.set(ylabel="velocity error (m/s)", title=f"A push of {SERIES_DV:g} m/s to the left")
+    velocity.set(
+        ylabel="velocity error (m/s)", title=f"A push of {size:g} {settings.kind.unit} to the left"
+    )
     attitude.set(ylabel="tilt of the pelvis (deg)", xlabel="time since the push (s)")
     velocity.legend()
     return figure

@@ -11,16 +11,34 @@ from adp_core.g1 import build_of
 from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import STILL, Velocity
-from adp_experiments.bench import MAX_TRIALS, BenchSettings, run_level, run_trials, sweep
+from adp_experiments.bench import (
+    MAX_TRIALS,
+    BenchResult,
+    BenchSettings,
+    run_levels,
+    run_on,
+    run_trials,
+)
 from adp_experiments.checks import CheckResult, at_least, at_most
-from adp_experiments.evaluation.scores import GRID_START, J80_SUCCESS, Level, Success, limit_dv
-from adp_experiments.evaluation.steady import CHATTER_FREQUENCY, Steady, SteadyRun, run_steady
-from adp_experiments.evaluation.trial import AFTER_PUSH, Recovery
+from adp_experiments.evaluation.push_kinds import KINDS
+from adp_experiments.evaluation.scores import J80_SUCCESS, Level, Success
+from adp_experiments.evaluation.steady import (
+    CHATTER_FREQUENCY,
+    CROSSING_COMMAND,
+    Steady,
+    SteadyRun,
+    crosses,
+    run_steady,
+)
+from adp_experiments.evaluation.trial import Recovery
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL, REALISTIC, Conditions
-from adp_sim.push import DIRECTIONS, REFERENCE_MASS
+from adp_sim.push import DIRECTIONS, direction_name
 
 Part = Literal[
+    "shoves",
+    "calm",
+    "hazards",
     "j80",
     "recovery",
     "commands",
@@ -88,15 +106,49 @@ class _Parts:
         self._both = [preset.but(variant=self._build.variant) for preset in (NOMINAL, REALISTIC)]
         self._nominal, self._realistic = self._both
 
+    def shoves(self) -> Iterator[CheckResult]:
+        for name in "standing", "walking":
+            how = {"push": "chest", "command": _PUSHED_WHILE[name]}
+            result = self._search(self._realistic, **how)
+            yield _j80(f"J80, chest, {name}", result, 90)
+            first = result.levels[0].by_direction.values()
+            weak = [
+                (_limit(self._search(self._realistic, directions=[degrees], **how)), degrees)
+                for degrees, success in zip(KINDS["chest"].directions, first, strict=True)
+                if success.rate < J80_SUCCESS
+            ]
+            least, degrees = min(weak, default=(_limit(result), None))
+            note = "none is under the mean" if degrees is None else direction_name(degrees)
+            yield at_least(f"J80, chest, {name}, weakest direction", least, 70, "N s", note)
+        result = self._search(self._realistic, push="shoulder", command=STILL)
+        yield _j80("J80, shoulder, standing", result, 70)
+
+    def calm(self) -> Iterator[CheckResult]:
+        still, walking = (self._steady([self._realistic], [c], 4) for c in (STILL, _GAITS[0]))
+        yield _worst(still, "standing: torque jitter", lambda s: s.torque_jitter, 2, "N m")
+        ankles, knees = map(self._build.joints_of, ("ankle_roll", "knee"))
+        worst = partial(_worst, walking)
+        yield worst("0.5 m/s: torque jitter", lambda s: s.torque_jitter, 4, "N m")
+        yield worst("0.5 m/s: power", lambda s: s.power, 45, "W")
+        yield worst("0.5 m/s: RMS ankle roll", lambda s: s.rms_torque[ankles].max(), 3, "N m")
+        yield worst("0.5 m/s: RMS knee", lambda s: s.rms_torque[knees].max(), 18, "N m")
+        yield worst("0.5 m/s: steps", lambda s: s.steps_per_second, 3.4, "a second")
+
+    def hazards(self) -> Iterator[CheckResult]:
+        for floor, height in ("mat", 0.04), ("tiles", 0.03):
+            conditions = self._realistic.but(floor=floor, obstacle_height=height)
+            seeds = [(self._seed, number) for number in range(2 * self._trials)]
+            runs = [SteadyRun(conditions, CROSSING_COMMAND, seed) for seed in seeds]
+            crossed = Success.count(self._workers.map(crosses, runs, floor))
+            yield _success(f"crosses the {floor}, {100 * height:g} cm high", crossed, 90)
+        lean = self._level(self._realistic, 60, push="lean", trials=-(-self._trials // 2))
+        yield _success("leans on 60 N", lean.success, 90)
+        late = self._level(self._realistic.but(delay=0.04, sensor_delay=0.02), 1.0)
+        yield _success("1 m/s with 60 ms of delay", late.success, 90)
+
     def j80(self) -> Iterator[CheckResult]:
-        for levels, name, least in (
-            (self._sweep(self._nominal), "nominal", 5.0),
-            (self._realistic_sweep, "realistic", 4.0),
-        ):
-            dv = _j80(levels)
-            last = levels[-1]
-            note = f"{REFERENCE_MASS * dv:.0f} N s; {last.success.rate:.0%} at {last.dv:g}"
-            yield at_least(f"J80, {name}", dv, least, "m/s", note)
+        yield _j80("J80, nominal", self._search(self._nominal), 5.0, "m/s")
+        yield _j80("J80, realistic", self._realistic_limit, 4.5, "m/s")
 
     def recovery(self) -> Iterator[CheckResult]:
         level = self._level(self._nominal, 3.0, trials=4 * self._trials)
@@ -150,14 +202,15 @@ class _Parts:
 
     def stepping(self) -> Iterator[CheckResult]:
         for conditions in self._both:
-            by_direction = run_trials(self._workers, conditions, self._bench(command=STILL), 1.5)
-            outcomes = [
-                o if isinstance(o, Recovery) and 0 < o.last_step <= AFTER_PUSH - _AT_REST else "no"
+            settings = self._bench(command=STILL)
+            (by_direction,) = run_trials(self._workers, conditions, settings, [1.5])
+            rested = [
+                isinstance(o, Recovery) and 0 < o.last_step <= settings.kind.watch - _AT_REST
                 for some in by_direction.values()
                 for o in some
             ]
             name = f"1.5 m/s, {conditions.preset}, standing: steps, then rests"
-            yield _success(name, Success.of(outcomes), 90)
+            yield _success(name, Success.count(rested), 90)
 
     def gait(self) -> Iterator[CheckResult]:
         runs = self._steady(self._both, _GAITS, 8)
@@ -169,16 +222,17 @@ class _Parts:
         yield _worst(runs, "walking: limbs touch", lambda s: 100 * s.limbs_touching, 0, "%")
 
     def guards(self) -> Iterator[CheckResult]:
-        dv = max(_j80(self._realistic_sweep), GRID_START)
-        on = next(level for level in self._realistic_sweep if level.dv == dv).success
+        levels = self._realistic_limit.levels
+        dv = max(_limit(self._realistic_limit), levels[0].size)
+        on = next(level for level in levels if level.size == dv).success
         off = self._level(self._realistic, dv, guards=False).success
         note = f"{on.survived} with, {off.survived} without, of {on.trials}"
         name = f"{dv:g} m/s, realistic: success lost to guards"
         yield at_most(name, 100 * (off.rate - on.rate), 2, "points", note)
 
     @cached_property
-    def _realistic_sweep(self) -> list[Level]:
-        return self._sweep(self._realistic)
+    def _realistic_limit(self) -> BenchResult:
+        return self._search(self._realistic)
 
     @cached_property
     def _any_direction(self) -> dict[str, Level]:
@@ -192,11 +246,11 @@ class _Parts:
     def _bench(self, **changes: Any) -> BenchSettings:
         return BenchSettings.model_validate({"trials": self._trials, "seed": self._seed} | changes)
 
-    def _sweep(self, conditions: Conditions) -> list[Level]:
-        return list(sweep(self._workers, conditions, self._bench(), J80_SUCCESS))
+    def _search(self, conditions: Conditions, **changes: Any) -> BenchResult:
+        return run_on(self._workers, conditions, self._bench(search=True, **changes))
 
-    def _level(self, conditions: Conditions, dv: float, **changes: Any) -> Level:
-        return run_level(self._workers, conditions, self._bench(**changes), dv)
+    def _level(self, conditions: Conditions, size: float, **changes: Any) -> Level:
+        return run_levels(self._workers, conditions, self._bench(**changes), [size])[0]
 
     def _steady(
         self, conditions: Sequence[Conditions], commands: Sequence[Velocity], divisor: int
@@ -211,9 +265,13 @@ class _Parts:
         return list(zip(runs, self._workers.map(run_steady, runs, "steady"), strict=True))
 
 
-def _j80(levels: list[Level]) -> float:
-    dv = limit_dv({level.dv: level.success.rate for level in levels})
-    return levels[-1].dv if dv is None else dv
+def _limit(result: BenchResult) -> float:
+    return result.levels[-1].size if result.limit is None else result.limit
+
+
+def _j80(name: str, result: BenchResult, least: float, unit: str = "N s") -> CheckResult:
+    note = ", ".join(f"{level.success.rate:.0%} at {level.size:g}" for level in result.levels)
+    return at_least(name, _limit(result), least, unit, note)
 
 
 def _success(name: str, success: Success, least: float) -> CheckResult:

@@ -16,7 +16,7 @@ from adp_sim.world import PHYSICS_STEP, STEPS_PER_CONTROL
 class ClosedLoop(ABC):
     def __init__(self, robot: SimRobot) -> None:
         self.robot = robot
-        self._command: MotorCommand | None = None
+        self.command: MotorCommand | None = None
         self._until_control = 0
 
     @abstractmethod
@@ -31,9 +31,9 @@ class ClosedLoop(ABC):
         left = round(seconds / PHYSICS_STEP)
         while left > 0:
             if not self._until_control:
-                self._command, self._until_control = self.control(), STEPS_PER_CONTROL
+                self.command, self._until_control = self.control(), STEPS_PER_CONTROL
             steps = min(left, stride, self._until_control)
-            self.robot.step(self._command, steps)
+            self.robot.step(self.command, steps)
             left -= steps
             self._until_control -= steps
             yield

@@ -14,6 +14,7 @@ from adp_core.build import Build
 from adp_core.constants import Array
 from adp_core.errors import AdpError
 from adp_core.settings import JointName, Settings, load_settings, one_of
+from adp_sim.floors import Floor
 
 PRESETS: dict[str, dict[str, Any]] = {
     "nominal": {},
@@ -66,6 +67,9 @@ class Conditions(Settings):
     sensor_delay: float = Field(default=0.0, ge=0, le=0.2)
     """Seconds by which the readings in a state are older than its tick, rounded likewise."""
     floor_friction: float = Field(default=1.0, ge=0.05, le=2)
+    floor: Floor = "flat"
+    obstacle_height: float = Field(default=0.03, ge=0.002, le=0.2)
+    """m, of the mat, the cables or the highest tiles."""
     slope: float = Field(default=0.0, ge=0, le=30)
     """Degrees."""
     slope_direction: float = 0.0

@@ -1,5 +1,7 @@
 """The motors' drives: the PD law and the torque limits, on MuJoCo's actuators."""
 
+from typing import Any
+
 import mujoco
 import numpy as np
 
@@ -24,8 +26,7 @@ class Drives:
     ) -> None:
         self._motors, self._slots = conditions.build.motors, conditions.build.slots
         self._offsets = encoder_offsets
-        self._ctrl, self._speed = data.ctrl, data.qvel[6:]
-        self._gains, self._range = model.actuator_biasprm, model.actuator_forcerange.T
+        self.__setstate__({"_model": model, "_data": data})
         self.limits_follow_speed = conditions.torque_envelope
         self._damping = conditions.for_each_joint(conditions.joint_damping)
         friction = conditions.for_each_joint(conditions.joint_friction)
@@ -33,6 +34,13 @@ class Drives:
         model.dof_damping[6:] *= friction
         self._command = LIMP
         self.set_strength(conditions.strength)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Views of MuJoCo's arrays are made anew for a deep copy."""
+        vars(self).update(state)
+        model, data = state["_model"], state["_data"]
+        self._ctrl, self._speed = data.ctrl, data.qvel[6:]
+        self._gains, self._range = model.actuator_biasprm, model.actuator_forcerange.T
 
     def set_strength(self, strength: Array) -> None:
         """Scale each motor's torque from now on: 0 is a dead motor."""

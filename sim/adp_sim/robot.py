@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from adp_core import frames
 from adp_core.build import Point
@@ -19,6 +20,7 @@ from adp_core.state import MotorCommand, RobotState
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.drives import LIMP, Drives
 from adp_sim.falls import FALL
+from adp_sim.floors import WHOLE_SOLES, place_obstacles
 from adp_sim.gantry import Gantry
 from adp_sim.model import FLOOR, SOLE_GEOMS, body_id
 from adp_sim.push import Push
@@ -79,15 +81,19 @@ class SimRobot:
         self.conditions, self.build = conditions, conditions.build
         self.model = model = copy.copy(_compiled(conditions.model_dump_json()))
         self.data = data = mujoco.MjData(model)
-        self._qpos, self._qvel, self._torque = data.qpos, data.qvel, data.actuator_force
+        self._bind()
         self._floor = model.geom(FLOOR).id
         self._soles = np.array([[model.geom(name).id for name in foot] for foot in SOLE_GEOMS])
+        self._touches = _touches(model)
         self._torso = body_id(model, self.build, self.build.torso_link)
         self._stand_on_floor(self.build.pose if pose is None else pose[self.build.slots])
         self.gantry = Gantry(model, data, self.floor_normal)
         if hanging:
             self.gantry.hang()
-        self._sensors = Sensors(conditions, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        self._sensors = Sensors(conditions, rng)
+        if conditions.floor != "flat":
+            place_obstacles(model, data, rng)
         self.drives = Drives(model, data, conditions, self._sensors.encoder_offsets)
         mujoco.mj_forward(model, data)
         self.substeps = Substeps(np.zeros((1, model.nv)), np.zeros((1, model.nu)), [0])
@@ -104,6 +110,15 @@ class SimRobot:
         self._past = deque([start], maxlen=lag and lag + 1)
         """With a sensor delay: what `Sensors.read` takes, for each of the latest steps."""
         self._touch_of: dict[bytes, int] = {}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A deep copy goes on from the same point on its own."""
+        vars(self).update(state)
+        self._bind()
+
+    def _bind(self) -> None:
+        data = self.data
+        self._qpos, self._qvel, self._torque = data.qpos, data.qvel, data.actuator_force
 
     def step(self, command: MotorCommand | None, steps: int = 1) -> None:
         """Send `command` (None: limp) and advance by `steps` physics steps.
@@ -215,10 +230,13 @@ class SimRobot:
         """N, of the floor on the left and the right foot (rows), world frame."""
         forces, wrench = np.zeros((2, 3)), np.zeros(6)
         contacts = self.data.contact
-        for index, (_, geom) in enumerate(contacts.geom):
-            for foot in np.flatnonzero((self._soles == geom).any(axis=1)):
-                mujoco.mj_contactForce(self.model, self.data, index, wrench)
-                forces[foot] += wrench[:3] @ contacts.frame[index].reshape(3, 3)
+        for index, pair in enumerate(contacts.geom):
+            for foot, touch in enumerate((Touch.LEFT_FOOT, Touch.RIGHT_FOOT)):
+                if self._touches[pair[0], pair[1]] == touch:
+                    mujoco.mj_contactForce(self.model, self.data, index, wrench)
+                    # MuJoCo gives the force on the second geom.
+                    sign = 1 if _is_ground(self.model)[pair[0]] else -1
+                    forces[foot] += sign * wrench[:3] @ contacts.frame[index].reshape(3, 3)
         return forces
 
     @property
@@ -247,16 +265,7 @@ class SimRobot:
         pairs = self.data.contact.geom
         key = pairs.tobytes()
         if key not in self._touch_of:
-            touch = Touch(0)
-            # MuJoCo puts a plane first.
-            for first, second in pairs:
-                if first != self._floor:
-                    touch |= Touch.SELF
-                elif second in self._soles:
-                    touch |= Touch.LEFT_FOOT if second in self._soles[0] else Touch.RIGHT_FOOT
-                else:
-                    touch |= Touch.BODY
-            self._touch_of[key] = touch.value
+            self._touch_of[key] = int(np.bitwise_or.reduce(self._touches[tuple(pairs.T)]))
         return self._touch_of[key]
 
     def _apply_forces(self) -> None:
@@ -265,6 +274,23 @@ class SimRobot:
         self._forces = [entry for entry in self._forces if entry[0] > self._steps]
         for _, push, force in self._forces:
             wrenches[push.body] += (*force, *frames.cross(push.lever(self.data), force))
+
+
+def _is_ground(model: mujoco.MjModel) -> NDArray[np.bool_]:
+    """For each geom. Only the floor and what lies on it have an affinity."""
+    return model.geom_conaffinity > 0
+
+
+def _touches(model: mujoco.MjModel) -> NDArray[np.int64]:
+    """The `Touch` that a contact of two geoms is."""
+    on_ground = np.full(model.ngeom, Touch.BODY.value)
+    feet = zip((Touch.LEFT_FOOT, Touch.RIGHT_FOOT), SOLE_GEOMS, WHOLE_SOLES, strict=True)
+    for foot, spheres, whole in feet:
+        on_ground[[model.geom(i).name in (*spheres, whole) for i in range(model.ngeom)]] = foot
+    ground = _is_ground(model)
+    touches = np.full((model.ngeom, model.ngeom), Touch.SELF.value)
+    touches[ground], touches[:, ground] = on_ground, on_ground[:, None]
+    return touches
 
 
 @functools.lru_cache(maxsize=16)

@@ -8,6 +8,7 @@ import numpy as np
 from adp_core.build import Load
 from adp_core.constants import CONTROL_PERIOD
 from adp_sim.conditions import Conditions
+from adp_sim.floors import add_obstacles
 from adp_sim.gantry import add_gantry
 from adp_sim.model import FLOOR, build_spec
 
@@ -38,6 +39,8 @@ def world_spec(conditions: Conditions, *, meshes: bool = False) -> mujoco.MjSpec
     axis = np.array([math.sin(uphill), -math.cos(uphill), 0.0])
     spec.geom(FLOOR).quat = [math.cos(half), *(math.sin(half) * axis)]
     add_gantry(spec, build)
+    if conditions.floor != "flat":
+        add_obstacles(spec, build, conditions.floor, conditions.obstacle_height)
     # The robot is one island, so looking for more only costs time.
     spec.option.disableflags |= int(getattr(mujoco.mjtDisableBit, "mjDSBL_ISLAND", 0))
     return spec

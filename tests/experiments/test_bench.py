@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -9,20 +10,31 @@ import pytest
 from adp_cli.main import main
 from adp_core import g1
 from adp_core.policy import Policy
+from adp_core.state import STILL
 from adp_experiments import bench, qualify
 from adp_experiments.bench import BenchSettings, run_benchmark
-from adp_experiments.evaluation import trial
 from adp_experiments.evaluation.effort import Effort
 from adp_experiments.evaluation.motion import Trajectory
-from adp_experiments.evaluation.scores import limit_dv
-from adp_experiments.evaluation.steady import mean_lift, rms_above
-from adp_experiments.evaluation.trial import PushTrial, Recovery, push_walking_robot, run_trial
+from adp_experiments.evaluation.push_kinds import KINDS
+from adp_experiments.evaluation.scores import limit_of
+from adp_experiments.evaluation.steady import SteadyRun, crosses, mean_lift, rms_above, run_steady
+from adp_experiments.evaluation.trial import PushTrial, Recovery, pushed_walks, run_trial
 from adp_experiments.measures import wilson
 from adp_sim.conditions import NOMINAL, REALISTIC
 from adp_sim.robot import SimRobot, Substeps, Touch
 
 WALK = (0.5, 0.0, 0.0)
 SURVIVED = Recovery(1.0, 0.2, 1.5, 900.0, 12.0, 0.1, 2.0)
+VELOCITY = KINDS["velocity"]
+
+
+def pretend(monkeypatch, survives):
+    """Trials are not simulated, and end as `survives(trial, size)` says."""
+
+    def outcomes(_, trial):
+        return [SURVIVED if survives(trial, size) else "tilt" for size in trial.sizes]
+
+    monkeypatch.setattr(bench, "run_trial", outcomes)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +61,7 @@ def test_wilson_bounds_solve_the_score_equation():
     ],
 )
 def test_j80_needs_every_smaller_push_to_pass(rates, limit):
-    assert limit_dv(rates) == limit
+    assert limit_of(KINDS["velocity"].sizes, rates) == limit
 
 
 def test_recovery_time_on_a_known_path_in_a_turning_heading_frame():
@@ -90,10 +102,7 @@ def test_chatter_leaves_out_the_steps():
 
 
 def test_the_sweep_ends_under_20_percent_and_scores_its_trials(policy, monkeypatch):
-    def outcome(_, trial):
-        return SURVIVED if trial.dv <= {0: 2, 90: 3, 180: 2.5, 270: 3}[trial.direction] else "tilt"
-
-    monkeypatch.setattr(bench, "run_trial", outcome)
+    pretend(monkeypatch, lambda t, dv: dv <= {0: 2, 90: 3, 180: 2.5, 270: 3}[t.direction])
     result = run_benchmark(policy, workers=1)
     assert [level.success.rate for level in result.levels] == [1, 1, 1, 0.75, 0.5, 0]
     assert (result.j80_dv, result.j80) == (2, pytest.approx(66.68))
@@ -106,10 +115,12 @@ def test_the_sweep_ends_under_20_percent_and_scores_its_trials(policy, monkeypat
 def test_a_trial_pushes_between_2_and_3_s_and_goes_on_for_10(policy):
     moments = set()
     for number in range(3):
-        rollout = push_walking_robot(policy, PushTrial(NOMINAL, WALK, 0.5, 90, (0, number)))
+        (rollout,) = pushed_walks(
+            policy, PushTrial(NOMINAL, WALK, VELOCITY, (0.5,), 90, (0, number))
+        )
         moments.add(rollout.robot.time)
     assert len(moments) == 3 and all(2 <= moment <= 3 for moment in moments)
-    rollout.run(trial.AFTER_PUSH)
+    rollout.run(VELOCITY.watch)
     assert len(Effort(rollout.substeps).torque) == 5000
     assert rollout.track.between().velocity[1, 1] > 0.15
 
@@ -118,7 +129,8 @@ def test_a_guards_trip_is_a_fall_unless_the_guards_are_off(policy):
     # Noise like this trips the speed guard, whatever the policy does.
     broken = NOMINAL.but(joint_vel_noise=10, attitude_noise=0.5)
     with_guards, without = (
-        run_trial(policy, PushTrial(broken, WALK, 15, 0, (0,), guards=on)) for on in (True, False)
+        run_trial(policy, PushTrial(broken, WALK, VELOCITY, (15,), 0, (0,), guards=on))[0]
+        for on in (True, False)
     )
     assert with_guards.startswith("guard:")
     assert without in ("height", "tilt", "contact")
@@ -165,6 +177,9 @@ def test_the_command_compares_plots_and_imports_nothing_heavy(policy, tmp_path):
         ("bench --directions up", "forward, left"),
         ("bench --directions left 90", "twice"),
         ("bench --command 9 0 0", "outside the policy's"),
+        ("bench --push punch", "'chest'"),
+        ("bench --push chest --sizes 700", "667 N s"),
+        ("bench --search --sizes 2", "its own sizes"),
         ("bench --workers 0", "workers"),
         ("bench --set payload=3", "torso_payload"),
         ("bench --output policy.onnx", ".json"),
@@ -190,9 +205,7 @@ def test_qualify_measures_standing_and_gait(policy, capsys):
 def test_the_variant_chooses_the_shipped_policy_and_the_build(policy, monkeypatch):
     asked, measured = [], []
     monkeypatch.setattr(Policy, "load", lambda _, variant: asked.append(variant) or policy)
-    monkeypatch.setattr(
-        bench, "run_trial", lambda _, t: measured.append(t.conditions.variant) or SURVIVED
-    )
+    pretend(monkeypatch, lambda t, _: not measured.append(t.conditions.variant))
     options = ["--trials", "1", "--workers", "1"]
     assert main(["bench", "--set", "variant=4", "--sizes", "1", *options]) == 0
     assert main(["qualify", "--variant", "6", "--parts", "recovery", *options]) == 0
@@ -200,16 +213,79 @@ def test_the_variant_chooses_the_shipped_policy_and_the_build(policy, monkeypatc
 
 
 def test_qualify_holds_each_push_to_its_own_limit(policy, monkeypatch):
-    def outcome(_, trial):
-        falls = trial.dv > 4.5 or trial.conditions.torso_payload or trial.command[0] < 0
-        return "height" if falls else SURVIVED
+    def survives(trial, size):
+        if trial.kind.unit == "N s":
+            weakness = 40 * (trial.direction == 135) * trial.command[0] / 0.5
+            return size <= 100 - weakness
+        falls = size > 4.5 or trial.conditions.torso_payload or trial.command[0] < 0
+        return not falls
 
-    monkeypatch.setattr(bench, "run_trial", outcome)
-    parts = [part for part in qualify.PARTS if part not in ("tracking", "standing", "gait")]
+    pretend(monkeypatch, survives)
+    steady = ("calm", "hazards", "tracking", "standing", "gait")
+    parts = [part for part in qualify.PARTS if part not in steady]
     result = qualify.qualify(policy, qualify.QualifySettings(parts=parts), workers=1)
     assert {check.name for part in result.values() for check in part if not check.passed} == {
+        "J80, chest, walking, weakest direction",
         "J80, nominal",
         "3 m/s, realistic, any direction, backing",
         "2 m/s, realistic, 3 kg on the torso",
     }
+    assert [check.value for check in result["shoves"]] == [100, 100, 100, 60, 100]
     assert "512 of 512" in result["recovery"][0].measured
+
+
+def test_sizes_that_share_a_walk_end_as_they_do_alone(policy):
+    def run(*sizes):
+        kind = replace(KINDS["shoulder"], watch=0.6)
+        return run_trial(policy, PushTrial(REALISTIC, WALK, kind, sizes, 45, (3, 1)))
+
+    assert run(20, 30) == run(20) + run(30) != run(30, 20)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_search_finds_the_j80_of_the_sweep_with_fewer_trials(policy, monkeypatch, seed):
+    rng, sizes = np.random.default_rng(seed), []
+    strengths = rng.normal(rng.uniform(0, 150), 15, (360, 32))
+
+    def survives(trial, size):
+        sizes.append(size)
+        return size <= strengths[int(trial.direction), trial.seed[-1]]
+
+    pretend(monkeypatch, survives)
+    swept, cost = run_benchmark(policy, NOMINAL, BenchSettings(push="chest"), workers=1), len(sizes)
+    found = run_benchmark(policy, NOMINAL, BenchSettings(push="chest", search=True), workers=1)
+    assert found.j80 == swept.j80 == swept.limit
+    assert len(sizes) - cost < 0.6 * cost
+    for name, limit in found.limit_by_direction.items():
+        assert limit in (None, swept.limit_by_direction[name])
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "force", "duration", "points"),
+    [
+        ("chest", 60, 300, 0.2, ["chest", "chest"]),
+        ("shoulder", 60, 300, 0.2, ["left_shoulder", "right_shoulder"]),
+        ("lean", 60, 60, 4, ["chest", "chest"]),
+        ("shin", 10, 100, 0.1, ["left_shin", "right_shin"]),
+    ],
+)
+def test_each_kind_of_push_is_the_one_defined(kind, size, force, duration, points):
+    pushes = [BenchSettings(push=kind).kind.push(size, 0, turn) for turn in range(2)]
+    assert [push.at for push in pushes] == points
+    assert (pushes[0].force, pushes[0].duration) == pytest.approx((force, duration))
+
+
+def test_calm_tells_standing_from_walking_and_noise_from_none(policy):
+    quiet, noisy, walking = (
+        run_steady(policy, SteadyRun(conditions, command, (0,)))
+        for conditions, command in ((NOMINAL, STILL), (REALISTIC, STILL), (REALISTIC, WALK))
+    )
+    assert quiet.torque_jitter < 0.1 * noisy.torque_jitter < 0.1 * walking.torque_jitter
+    assert (quiet.steps_per_second, noisy.steps_per_second) == (0, 0)
+    assert 1.5 < walking.steps_per_second < 5 and walking.speed == pytest.approx(0.5, abs=0.1)
+    assert quiet.power < 1 < 20 < walking.power
+
+
+def test_a_low_mat_is_crossed_and_a_high_one_is_not(policy):
+    mats = (REALISTIC.but(floor="mat", obstacle_height=height) for height in (0.02, 0.2))
+    assert [crosses(policy, SteadyRun(mat, WALK, (0,))) for mat in mats] == [True, False]

@@ -11,6 +11,7 @@ from adp_core.motors import TorqueEnvelope
 from adp_core.state import MotorCommand
 from adp_sim.conditions import NOMINAL, REALISTIC, load_conditions
 from adp_sim.falls import FALL
+from adp_sim.floors import OBSTACLES
 from adp_sim.model import body_id
 from adp_sim.push import Push
 from adp_sim.robot import SimRobot
@@ -125,6 +126,27 @@ def test_a_joint_has_its_own_factors_on_damping_and_friction():
     for values in (robot.sense().joint_torque, robot.model.dof_frictionloss[6:]):
         assert values[3] == pytest.approx(values[9] / 2)
     assert robot.model.dof_damping[6 + 3] == pytest.approx(0.12)
+
+
+@pytest.mark.parametrize("floor", ["mat", "cables", "tiles"])
+def test_a_robot_that_stands_on_obstacles_stands_on_its_feet(floor):
+    robot = SimRobot(NOMINAL.but(floor=floor, obstacle_height=0.02))
+    # The middle of each sole is over the first cable, which no sphere under the foot meets.
+    first = robot.data.geom_xpos[robot.model.body(OBSTACLES).geomadr[0]]
+    robot.data.qpos[:2] = first[:2] - np.array([0.035, 0])
+    robot.data.qpos[2] += 0.02
+    run(robot, 0.3)
+    assert robot.foot_forces[:, 2].sum() == pytest.approx(WEIGHT, rel=0.15)
+    assert robot.substeps.touch[-1] in (1, 2, 3) and robot.fall() is None
+    assert robot.foot_heights.max() > 0.005
+    assert robot.model.body_subtreemass[0] == pytest.approx(g1.STANDARD.mass, abs=0.01)
+
+
+def test_a_shin_that_meets_an_obstacle_is_a_fall():
+    robot = SimRobot(NOMINAL.but(floor="mat", obstacle_height=0.2))
+    robot.data.qpos[0] = robot.data.body(OBSTACLES).xpos[0] - 0.1
+    robot.step(STAND)
+    assert robot.fall() == "contact"
 
 
 def test_the_accelerometer_integrates_to_a_sudden_push():

@@ -18,7 +18,6 @@ from adp_core.settings import CONFIG_DIR, load_settings
 from adp_sim.conditions import NOMINAL
 from adp_training.study import probe
 from adp_training.study.executors import run_locally
-from adp_training.study.job import limit_from
 from adp_training.study.ledger import Ledger
 from adp_training.study.plan import Judging, Study, plan
 from adp_training.study.runner import run_study
@@ -151,12 +150,6 @@ def test_a_killed_study_goes_on_and_its_tables_are_built(grid, tmp_path, capsys)
     assert main(["tables", str(results), "--page", str(page)]) == 0
     assert page.read_text().startswith("Mine.\n") and "| `short` | 1 | 0 |" in page.read_text()
     assert len(list(tmp_path.glob("page-*.png"))) == 3
-
-
-@pytest.mark.parametrize("start", [1.0, 3.0, 6.5])
-@pytest.mark.parametrize("limit", [0.0, 1.0, 4.5])
-def test_the_limit_is_found_from_either_side(start, limit):
-    assert limit_from(start, lambda dv: 0.8 if dv <= limit else 0.79) == limit
 
 
 def test_sensitivity_of_a_known_response():

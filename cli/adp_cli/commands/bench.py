@@ -1,7 +1,7 @@
 """Measure how hard a policy can be pushed.
 
-Each trial walks in MuJoCo through the real controller, takes one push and goes on for 10 s. By
-default, pushes grow from 1 m/s in steps of 0.5 until under 20 % of the trials survive.
+Each trial walks in MuJoCo through the real controller, takes one push and goes on for up to 10 s.
+By default, pushes grow along a grid until under 20 % of the trials survive.
 """
 
 import argparse
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from adp_experiments.evaluation.scores import Success
 
 _SURVIVORS = {
-    "m/s": "{dv:g}",
     "recovery\ns": "{mean.recovery_time:.2f}",
     "with falls\nas 11 s": "{recovery_time_with_falls:.2f}",
     "velocity\nerror m/s": "{mean.velocity_error:.2f}",
@@ -33,21 +32,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     many = partial(add, nargs="+", action="extend")
     many("--policy", type=Path, metavar="FILE", help="default: shipped for the variant")
     many("--conditions", metavar="NAME", help="nominal (default), realistic or YAML files")
-    many("--sizes", type=float, metavar="DV", help="run only pushes of these sizes, in m/s")
+    add(
+        "--push",
+        metavar="KIND",
+        help="velocity (default) adds m/s to the whole robot; chest and shoulder are shoves of "
+        "0.2 s, and shin is a kick, in N s; lean is a force of 4 s, in N",
+    )
+    many("--sizes", type=float, metavar="SIZE", help="run only pushes of these sizes")
+    add("--search", action="store_true", help="run only the sizes around J80, which is faster")
     many(
         "--directions",
         metavar="D",
-        help="where pushes send the robot: forward, left, backward, right (default: all four), "
-        "degrees to the left, or any",
+        help="where pushes send the robot: forward, left, backward, right, degrees to the left, "
+        "or any (default: four directions for velocity, and eight for the other kinds)",
     )
     add(
         "--command",
         type=float,
         nargs=3,
         metavar=("FORWARD", "LEFT", "YAW"),
-        help="the velocity command, in m/s, m/s and rad/s (default: 0.5 0 0)",
+        help="the velocity command, in m/s, m/s and rad/s (default: 0.5 0 0; 0 for lean)",
     )
-    add("--push-duration", type=float, metavar="S", help="push with a force on the torso this long")
+    add("--push-duration", type=float, metavar="S", help="give each push as a force of this length")
     switch_off = partial(add, action="store_false")
     switch_off("--no-guards", dest="guards", help="switch the controller's guards off")
     switch_off("--allow-contact", dest="contact_is_fall", help="let knees and hands meet the floor")
@@ -84,10 +90,10 @@ def run(args: argparse.Namespace) -> int:
         result = run_benchmark(policy, conditions, settings, workers=args.workers, progress=True)
         runs[label] = policy, result
         if not args.json:
-            _print_result(label, result)
+            _print_result(label, result, settings.kind.unit)
     results = [{"policy": identify(policy), **vars(result)} for policy, result in runs.values()]
     if len(runs) > 1 and not args.json:
-        rows = [(label, _j80(result)) for label, (_, result) in runs.items()]
+        rows = [(label, _j80(result, settings.kind.unit)) for label, (_, result) in runs.items()]
         print_table("Comparison", ("run", "J80"), rows)
     measuring.emit_json(args, {"settings": settings, "results": results})
     if args.plots:
@@ -95,20 +101,21 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _print_result(label: str, result: "BenchResult") -> None:
+def _print_result(label: str, result: "BenchResult", unit: str) -> None:
     from adp_experiments.tables import print_table
 
     first, successes, survivors = result.levels[0], [], []
     for level in result.levels:
         rates = map(_percent, (level.success, *level.by_direction.values()))
         falls = ", ".join(f"{count} {cause}" for cause, count in level.falls.items())
-        successes.append([f"{level.dv:g}", f"{level.impulse:.0f}", *rates, falls])
+        sizes = {unit: f"{level.size:g}", "N s": f"{level.impulse:.0f}"}
+        successes.append([*sizes.values(), *rates, falls])
         if level.mean and level.worst:
-            survivors.append([cell.format(**vars(level)) for cell in _SURVIVORS.values()])
+            survivors.append([sizes[unit], *(c.format(**vars(level)) for c in _SURVIVORS.values())])
     title = f"{label}: success in % (95 % interval), {first.success.trials} trials a row"
-    print_table(title, ("m/s", "N s", "all", *first.by_direction, "falls"), successes)
-    print_table("Survivors: mean (worst)", list(_SURVIVORS), survivors)
-    print(f"J80: {_j80(result)}\n", flush=True)
+    print_table(title, (*sizes, "all", *first.by_direction, "falls"), successes)
+    print_table("Survivors: mean (worst)", [unit, *_SURVIVORS], survivors)
+    print(f"J80: {_j80(result, unit)}\n", flush=True)
 
 
 def _percent(success: "Success") -> str:
@@ -116,7 +123,7 @@ def _percent(success: "Success") -> str:
     return f"{100 * success.rate:.0f} ({100 * low:.0f}-{100 * high:.0f})"
 
 
-def _j80(result: "BenchResult") -> str:
-    if result.j80 is None:
-        return "not decided by these sizes"
-    return f"{result.j80:.0f} N s ({result.j80_dv:g} m/s)" if result.j80 else "under the first size"
+def _j80(result: "BenchResult", unit: str) -> str:
+    if not result.j80:
+        return "not decided by these sizes" if result.j80 is None else "under the first size"
+    return f"{result.j80:.0f} N s" + f" ({result.limit:g} {unit})" * (unit != "N s")

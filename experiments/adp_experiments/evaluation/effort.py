@@ -23,10 +23,13 @@ class Effort:
         self.torque: Array = np.concatenate([part.torque for part in substeps])
         self._touch = np.array([touch for part in substeps for touch in part.touch])
 
+    def power(self) -> Array:
+        """W in each step: the sum of the motors' positive mechanical power."""
+        return np.maximum(self.torque * self.speed, 0).sum(axis=1)
+
     def peak_power(self) -> float:
-        """W: the highest mean, over `POWER_WINDOW`, of the sum of the motors' positive power."""
-        power = np.maximum(self.torque * self.speed, 0).sum(axis=1)
-        return float(window_means(power, round(POWER_WINDOW / PHYSICS_STEP)).max())
+        """W: the highest mean over `POWER_WINDOW`."""
+        return float(window_means(self.power(), round(POWER_WINDOW / PHYSICS_STEP)).max())
 
     def time_at_limit(self, drives: Drives) -> float:
         """Seconds in which at least one motor gives all the torque that it can."""

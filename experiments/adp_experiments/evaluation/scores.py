@@ -1,17 +1,16 @@
 """Statistics over the trials of the push benchmark."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from adp_experiments.evaluation.push_kinds import PushKind
 from adp_experiments.evaluation.trial import Recovery
 from adp_experiments.measures import wilson
-from adp_sim.push import REFERENCE_MASS
 
-GRID_START, GRID_STEP = 1.0, 0.5
-"""m/s."""
 J80_SUCCESS = 0.8
 FALL_AS_TIME = 11.0
 """Seconds that a fall counts for in `recovery_time_with_falls`."""
@@ -27,7 +26,11 @@ class Success:
 
     @classmethod
     def of(cls, outcomes: Sequence[Recovery | str]) -> "Success":
-        survived, trials = sum(isinstance(one, Recovery) for one in outcomes), len(outcomes)
+        return cls.count([isinstance(one, Recovery) for one in outcomes])
+
+    @classmethod
+    def count(cls, passed: Sequence[bool]) -> "Success":
+        survived, trials = sum(passed), len(passed)
         return cls(survived, trials, survived / trials, wilson(survived, trials))
 
 
@@ -35,6 +38,8 @@ class Success:
 class Level:
     """All trials with pushes of one size."""
 
+    size: float
+    """In the unit of the kind of push."""
     dv: float
     """m/s."""
     impulse: float
@@ -49,14 +54,17 @@ class Level:
     worst: Recovery | None
 
 
-def score(dv: float, by_direction: Mapping[str, Sequence[Recovery | str]]) -> Level:
+def score(
+    kind: PushKind, size: float, by_direction: Mapping[str, Sequence[Recovery | str]]
+) -> Level:
     outcomes = [outcome for some in by_direction.values() for outcome in some]
     survivors = [outcome for outcome in outcomes if isinstance(outcome, Recovery)]
     table = np.array([astuple(survivor) for survivor in survivors])
     times = [o.recovery_time if isinstance(o, Recovery) else FALL_AS_TIME for o in outcomes]
     return Level(
-        dv=dv,
-        impulse=REFERENCE_MASS * dv,
+        size=size,
+        dv=kind.dv(size),
+        impulse=kind.impulse(size),
         success=Success.of(outcomes),
         by_direction={name: Success.of(some) for name, some in by_direction.items()},
         falls=dict(Counter(o for o in outcomes if isinstance(o, str)).most_common()),
@@ -66,15 +74,15 @@ def score(dv: float, by_direction: Mapping[str, Sequence[Recovery | str]]) -> Le
     )
 
 
-def limit_dv(rates: Mapping[float, float]) -> float | None:
-    """The largest dv of the grid up to which success stays at or above `J80_SUCCESS`.
+def limit_of(grid: Sequence[float], rates: Mapping[float, float]) -> float | None:
+    """The largest size of `grid` up to which success stays at or above `J80_SUCCESS`.
 
-    `rates` maps dv to success. The result is 0 if the first size fails, and None if a size that
+    `rates` maps sizes to success. The result is 0 if the first size fails, and None if a size that
     would decide it was not run.
     """
-    passed, dv = 0.0, GRID_START
-    while dv in rates:
-        if rates[dv] < J80_SUCCESS:
+    passed = 0.0
+    for size in itertools.takewhile(rates.__contains__, grid):
+        if rates[size] < J80_SUCCESS:
             return passed
-        passed, dv = dv, dv + GRID_STEP
+        passed = size
     return None

@@ -1,6 +1,7 @@
 """One trial of the push benchmark, through the real controller."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,18 +10,16 @@ from numpy.typing import ArrayLike
 from adp_core.constants import Array
 from adp_core.control_settings import GUARDS, ControlSettings
 from adp_core.policy import Policy
-from adp_core.state import Inputs, Velocity
+from adp_core.state import Inputs, MotorCommand, Velocity
 from adp_experiments.evaluation.effort import Effort
 from adp_experiments.evaluation.motion import Track
+from adp_experiments.evaluation.push_kinds import PushKind
 from adp_experiments.simulation import Simulation
 from adp_sim.conditions import Conditions
-from adp_sim.push import REFERENCE_MASS, Push
 from adp_sim.robot import SimRobot, Substeps
 
 PUSH_TIMES = (2.0, 3.0)
 """The push comes between these, in seconds."""
-AFTER_PUSH = 10.0
-"""Seconds."""
 
 
 class CommandedWalk:
@@ -42,6 +41,11 @@ class CommandedWalk:
         self._tolerated = None if contact_is_fall else "contact"
         self.fall: str | None = None
         """`height`, `tilt`, `contact`, or `guard:` and a guard's name."""
+
+    @property
+    def command(self) -> MotorCommand | None:
+        """The controller's latest."""
+        return self._simulation.command
 
     def run(self, seconds: float, watch: Callable[[SimRobot], ArrayLike] | None = None) -> Array:
         """Go on for `seconds`, or to a fall. `track` and `substeps` then hold this stretch.
@@ -70,13 +74,13 @@ class CommandedWalk:
 class PushTrial:
     conditions: Conditions
     command: Velocity
-    dv: float
-    """m/s."""
+    kind: PushKind
+    sizes: tuple[float, ...]
+    """The trial is played once for each. They share the walk before the push."""
     direction: float | None
     """Degrees. None: the seed picks one."""
     seed: tuple[int, ...]
-    push_duration: float = 0.0
-    """Seconds. If not 0, the impulse comes as a force on the torso."""
+    """Its last number is the trial's."""
     guards: bool = True
     contact_is_fall: bool = True
 
@@ -101,10 +105,13 @@ class Recovery:
     """Seconds from the push to the end of the last step: 0 if the robot took none."""
 
 
-def run_trial(policy: Policy, trial: PushTrial) -> Recovery | str:
-    """The recovery, or the cause of the fall."""
-    walk = push_walking_robot(policy, trial)
-    walk.run(AFTER_PUSH)
+def run_trial(policy: Policy, trial: PushTrial) -> list[Recovery | str]:
+    """For each size: the recovery, or the cause of the fall."""
+    return [_recover(walk, trial) for walk in pushed_walks(policy, trial)]
+
+
+def _recover(walk: CommandedWalk, trial: PushTrial) -> Recovery | str:
+    walk.run(trial.kind.watch)
     if walk.fall:
         return walk.fall
     motion, effort = walk.track.between(), Effort(walk.substeps)
@@ -120,8 +127,8 @@ def run_trial(policy: Policy, trial: PushTrial) -> Recovery | str:
     )
 
 
-def push_walking_robot(policy: Policy, trial: PushTrial) -> CommandedWalk:
-    """The trial up to the start of its push."""
+def pushed_walks(policy: Policy, trial: PushTrial) -> Iterator[CommandedWalk]:
+    """For each size, the trial up to the start of its push."""
     rng = np.random.default_rng([*trial.seed, 1])
     when, anywhere = rng.uniform(*PUSH_TIMES), rng.uniform(0, 360)
     walk = CommandedWalk(
@@ -134,9 +141,8 @@ def push_walking_robot(policy: Policy, trial: PushTrial) -> CommandedWalk:
     )
     walk.run(when)
     direction = anywhere if trial.direction is None else trial.direction
-    if trial.push_duration:
-        force = REFERENCE_MASS * trial.dv / trial.push_duration
-        walk.robot.push(Push(direction=direction, force=force, duration=trial.push_duration))
-    else:
-        walk.robot.push(Push(direction=direction, dv=trial.dv))
-    return walk
+    walk.run(0.0)  # Forgets the track, which need not be copied.
+    for number, size in enumerate(trial.sizes, 1):
+        pushed = walk if number == len(trial.sizes) else copy.deepcopy(walk)
+        pushed.robot.push(trial.kind.push(size, direction, trial.seed[-1]))
+        yield pushed

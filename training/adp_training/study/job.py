@@ -1,6 +1,5 @@
 """One run of a study: training, export and the verdict, all kept in the run's folder."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +8,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from adp_core.files import alone_in, write_files
 from adp_core.policy import Policy
-from adp_experiments.bench import BenchSettings, check_command, run_level
-from adp_experiments.evaluation.scores import GRID_START, GRID_STEP, J80_SUCCESS, Level
+from adp_experiments.bench import BenchSettings, check_command, run_levels, run_on
+from adp_experiments.evaluation.scores import Level
 from adp_experiments.evaluation.steady import SteadyRun, run_steady
 from adp_experiments.results import to_json
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL, Conditions
-from adp_sim.push import MAX_DV, REFERENCE_MASS
 from adp_training.checkpoint import Checkpoint
 from adp_training.publish import export_checkpoint
 from adp_training.references.store import ReferenceSet
@@ -54,20 +52,13 @@ def judge(
 ) -> dict[str, Any]:
     settings = BenchSettings(trials=judging.trials, seed=judging.seed, guards=judging.guards)
     check_command(policy, settings.command)
-    levels: dict[float, Level] = {}
     with Workers(policy, workers) as pool:
-
-        def level(dv: float) -> Level:
-            if dv not in levels:
-                levels[dv] = run_level(pool, nominal, settings, dv)
-            return levels[dv]
-
-        pushes = {name: _summary(level(getattr(judging, name))) for name in ("push", "hard_push")}
-        j80 = None
+        easy, hard = run_levels(pool, nominal, settings, [judging.push, judging.hard_push])
+        levels, j80 = {easy.dv: easy, hard.dv: hard}, None
         if judging.j80:
-            passed = level(judging.push).success.rate >= J80_SUCCESS
-            start = judging.hard_push if passed else judging.push
-            j80 = REFERENCE_MASS * limit_from(start, lambda dv: level(dv).success.rate)
+            found = run_on(pool, nominal, settings.model_copy(update={"search": True}))
+            levels, j80 = levels | {level.dv: level for level in found.levels}, found.j80
+    pushes = {"push": _summary(easy), "hard_push": _summary(hard)}
     steady = run_steady(policy, SteadyRun(nominal, settings.command, (judging.seed,)))
     gait = {}
     if not isinstance(steady, str):
@@ -80,15 +71,6 @@ def judge(
         **gait,
         **probe(policy, nominal, references, judging),
     }
-
-
-def limit_from(dv: float, success: Callable[[float], float]) -> float:
-    """J80 in m/s, by walking the grid from `dv`. It takes smaller pushes to be no harder."""
-    while dv < MAX_DV and success(dv) >= J80_SUCCESS:
-        dv += GRID_STEP
-    while dv >= GRID_START and success(dv) < J80_SUCCESS:
-        dv -= GRID_STEP
-    return dv if dv >= GRID_START else 0.0
 
 
 def _summary(level: Level) -> dict[str, Any]:
