@@ -102,7 +102,7 @@ class SimRobot:
         self._delay = round(conditions.delay / PHYSICS_STEP)
         self._sent = LIMP
         self._in_transit: deque[tuple[int, MotorCommand]] = deque()
-        self._forces: list[tuple[int, AppliedPush, Array]] = []
+        self._forces: list[tuple[int, AppliedPush, list[float]]] = []
         """The step at which each ends, the push, and its force (N, world frame)."""
         self._jumps: list[Array] = []
         lag = round(conditions.sensor_delay / PHYSICS_STEP)
@@ -169,7 +169,7 @@ class SimRobot:
         if push.force:
             steps = round(push.duration / PHYSICS_STEP)
             force = direction * push.impulse / (steps * PHYSICS_STEP)
-            self._forces.append((self._steps + steps, self.last_push, force))
+            self._forces.append((self._steps + steps, self.last_push, force.tolist()))
         else:
             self._jumps.append(push.dv * direction)
 
@@ -273,7 +273,7 @@ class SimRobot:
         wrenches[:] = 0
         self._forces = [entry for entry in self._forces if entry[0] > self._steps]
         for _, push, force in self._forces:
-            wrenches[push.body] += (*force, *frames.cross(push.lever(self.data), force))
+            wrenches[push.body] += (*force, *frames.cross(push.lever(self.data).tolist(), force))
 
 
 def _is_ground(model: mujoco.MjModel) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """Everything that a training run can be told. `adp train --print-config` lists it all."""
 
+import pkgutil
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,7 +13,6 @@ from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
 from adp_core.settings import JointName, Settings, one_of
 from adp_core.slots import SLOT_NAMES, kind_of
-from adp_training.priors import prior_kinds
 
 _JOINT_KINDS = dict.fromkeys(map(kind_of, SLOT_NAMES))
 _LARGEST = 1e12
@@ -34,6 +34,11 @@ def _around_zero(bounds: tuple[float, float]) -> tuple[float, float]:
 def _declared_in(module: str, table: str) -> AfterValidator:
     """Checks a name. The module needs torch, so it is imported only if a name is given."""
     return AfterValidator(lambda name: one_of(name, getattr(import_module(module), table)))
+
+
+def _prior_kind(name: str) -> str:
+    files = pkgutil.iter_modules(import_module("adp_training.priors").__path__)
+    return one_of(name, [*(file.name for file in files if file.name[0] != "_"), "none"])
 
 
 Number = Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]
@@ -255,7 +260,7 @@ class Task(Section):
 
 
 class PriorSettings(Settings):
-    kind: Annotated[str, AfterValidator(lambda n: one_of(n, [*prior_kinds(), "none"]))] = "adp"
+    kind: Annotated[str, AfterValidator(_prior_kind)] = "adp"
     """The name of a file in `priors/`, or none."""
     features: tuple[FeatureName, ...] = ()
     """Names of functions in `features/`. By default the kind's own."""

@@ -8,7 +8,8 @@ import torch
 from adp_core.constants import CONTROL_PERIOD
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
-from adp_experiments.evaluation.trial import AFTER_PUSH, PUSH_TIMES
+from adp_experiments.evaluation.push_kinds import KINDS
+from adp_experiments.evaluation.trial import PUSH_TIMES
 from adp_sim.conditions import NOMINAL
 from adp_sim.falls import FALL
 from adp_sim.push import DIRECTIONS
@@ -25,7 +26,7 @@ def native_success(policy: Policy, dv: float, trials: int, seed: int) -> float:
     _make_nominal(engine, policy)
     table, rng = engine.table, np.random.default_rng(seed)
     pushed_at = torch.tensor(rng.uniform(*PUSH_TIMES, table.count) / CONTROL_PERIOD).round()
-    ends_at = pushed_at + AFTER_PUSH / CONTROL_PERIOD
+    ends_at = pushed_at + KINDS["velocity"].watch / CONTROL_PERIOD
     command = column(BenchSettings().command).expand(3, table.count)
     targets = policy_targets(policy, engine, command)
     fallen = torch.zeros(table.count, dtype=torch.bool)
