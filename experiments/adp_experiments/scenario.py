@@ -1,6 +1,5 @@
-"""A validation scenario: timed events and the criteria for passing, and its player."""
+"""A validation scenario: timed events and the criteria for passing."""
 
-from collections import deque
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,12 +9,11 @@ from pydantic import Field
 from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
 from adp_core.settings import CONFIG_DIR, Settings, load_settings
-from adp_core.state import Request, Velocity
 from adp_experiments.measures import RECOVERY_WINDOW
+from adp_recording.recorder import MAX_LABEL
 from adp_sim.conditions import NOMINAL, Conditions
 from adp_sim.gantry import GantryAction
 from adp_sim.push import Push
-from adp_sim.robot import SimRobot
 
 SCENARIO_DIR = CONFIG_DIR / "scenarios"
 MAX_SECONDS = 3600.0
@@ -24,6 +22,9 @@ TIME_TO_JUDGE_PUSH = 2 * RECOVERY_WINDOW
 """Least seconds between a push and the end."""
 
 _Speed = Annotated[float, Field(ge=-10, le=10, strict=True)]
+_Label = Annotated[
+    str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_LABEL)
+]
 
 
 class Cue(Settings):
@@ -36,11 +37,15 @@ class Cue(Settings):
     """Forward m/s, left m/s and yaw rad/s, from now on."""
     gantry: GantryAction | None = None
     push: Push | None = None
+    mark: _Label | None = None
+    """A label for the log, as an operator would send it."""
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "Cue":
-        if not (self.request or self.velocity or self.gantry or self.push):
-            raise ValueError("an event needs a request, a velocity, a gantry action or a push")
+        if not (self.request or self.velocity or self.gantry or self.push or self.mark):
+            raise ValueError(
+                "an event needs a request, a velocity, a gantry action, a push or a mark"
+            )
         return self
 
 
@@ -66,6 +71,8 @@ class Scenario(Settings):
     seed: int = Field(default=0, ge=0, lt=2**32)
     conditions: Conditions = NOMINAL
     events: tuple[Cue, ...] = Field(min_length=1, max_length=MAX_EVENTS)
+    after_fall: Literal["stop", "restart"] = "stop"
+    """With `restart`, a walking robot that falls, is caught or trips a guard is set up again."""
     criteria: Criteria = Criteria()
     film_from: float = Field(default=0.0, ge=0)
     """Seconds at the start that a video leaves out."""
@@ -100,29 +107,3 @@ def load_scenario(source: str | Path = "default") -> Scenario:
     if source not in shipped and not Path(source).exists():
         raise AdpError(f"scenario '{source}' is neither a file nor one of {', '.join(shipped)}")
     return load_settings(Scenario, shipped[str(source)] if source in shipped else Path(source))
-
-
-class Player:
-    """Plays the world's part of a scenario on `robot`, and hands over the operator's part."""
-
-    def __init__(self, scenario: Scenario, robot: SimRobot) -> None:
-        self._robot = robot
-        self._cues = deque(scenario.events)
-        self._requests: deque[Request] = deque()
-        self._velocity: Velocity | None = None
-
-    def due(self, time: float) -> tuple[Request | None, Velocity | None]:
-        """Play what is due `time` seconds in. Returns a new request, and the velocity in force.
-
-        Requests that are due together come one in each call.
-        """
-        while self._cues and self._cues[0].at <= time + 1e-9:
-            cue = self._cues.popleft()
-            if cue.gantry:
-                self._robot.gantry.do(cue.gantry)
-            if cue.push:
-                self._robot.push(cue.push)
-            if cue.request:
-                self._requests.append(Request(cue.request))
-            self._velocity = cue.velocity or self._velocity
-        return self._requests.popleft() if self._requests else None, self._velocity

@@ -8,7 +8,8 @@ from adp_core.constants import CONTROL_PERIOD
 from adp_core.control_settings import ControlSettings
 from adp_core.policy import Policy
 from adp_core.state import Inputs, MotorCommand
-from adp_experiments.scenario import Player, Scenario
+from adp_experiments.player import Player
+from adp_experiments.scenario import Scenario
 from adp_experiments.simulation import Simulation
 from adp_recording.recorder import Recorder
 from adp_sim.truth import TruthLog
@@ -19,7 +20,7 @@ class ScenarioRun(Simulation):
         self, policy: Policy, scenario: Scenario, settings: ControlSettings | None, hanging: bool
     ) -> None:
         super().__init__(policy, scenario.conditions, settings, scenario.seed, hanging)
-        self._player = Player(scenario, self.robot)
+        self.player = Player(scenario, self.robot, self._mark, walking=not hanging)
         self._recorder: Recorder | None = None
 
     def record(self, path: Path) -> Recorder:
@@ -31,7 +32,12 @@ class ScenarioRun(Simulation):
 
     def due(self) -> Inputs:
         """Play the pushes and gantry actions that are due, and return the operator's part."""
-        return Inputs(*self._player.due(self.robot.time))
+        controller = self.controller
+        return Inputs(*self.player.due(controller.mode, bool(controller.trip or controller.halt)))
+
+    def _mark(self, label: str) -> None:
+        if self._recorder:
+            self._recorder.mark(label)
 
     def period(self, inputs: Inputs) -> Iterator[int]:
         """Simulate one control period. Yields the index of each physics step, after that step."""

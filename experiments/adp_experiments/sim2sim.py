@@ -35,6 +35,7 @@ def run_scenario(
     scenario = scenario or load_scenario()
     run, judge = ScenarioRun(policy, scenario, settings, hanging=True), Judge(scenario)
     robot, controller, conditions = run.robot, run.controller, scenario.conditions
+    player = run.player
     with ExitStack() as stack:
         enter = stack.enter_context
         window = enter(Viewer(conditions, policy.command_ranges)) if viewer else None
@@ -43,20 +44,24 @@ def run_scenario(
             enter(run.record(log))
         periods = round(scenario.duration / CONTROL_PERIOD)
         bar = enter(tqdm(None, "scenario", periods, leave=False, disable=not progress or None))
-        while not judge.finished and (window is None or window.is_open):
+        while not (judge.finished or player.gave_up) and (window is None or window.is_open):
             inputs = run.due()
             if window:
                 key = window.sync(robot, _status(run), real_time=True)
                 inputs = Inputs(inputs.request or key, window.velocity or inputs.velocity)
             if film:
                 film.add(robot, _status(run))
+            if player.restarting:
+                judge.restarting()
+                list(run.period(inputs))
+                continue
             for step in run.period(inputs):
                 for event in controller.events if step == 0 else ():
                     if event.kind == "refusal":
                         judge.refused(event.message)
                 guard = controller.trip or controller.halt
                 trip = f"{guard.name} ({guard.message})" if guard else None
-                judge.observe(robot.time, robot, controller.mode, trip)
+                judge.observe(player.time, robot, controller.mode, trip)
             bar.update()
     return judge.verdict()
 

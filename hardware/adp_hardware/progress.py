@@ -31,6 +31,10 @@ class Progress:
     mode: Mode
     events: tuple[Event, ...]
     """Those of the last step."""
+    alarm: Event | None
+    """The trip or else the warning in force."""
+    marks: int
+    """Labels that the simulation has had put in the log so far."""
     heard: Velocity | None
     """The latest `cmd_vel`, unless it is getting old."""
     request_waiting: bool
@@ -38,6 +42,7 @@ class Progress:
 
     def encode(self) -> bytes:
         fields = {**vars(self), "mode": self.mode.value, "events": list(map(astuple, self.events))}
+        fields["alarm"] = self.alarm and astuple(self.alarm)
         return String_(json.dumps(fields)).serialize()
 
     @classmethod
@@ -46,6 +51,7 @@ class Progress:
         fields.update(
             mode=Mode(fields["mode"]),
             events=tuple(Event(*event) for event in fields["events"]),
+            alarm=fields["alarm"] and Event(*fields["alarm"]),
             departure=fields["departure"] and Departure(*fields["departure"]),
             heard=fields["heard"] and tuple(fields["heard"]),
         )

@@ -15,6 +15,8 @@ class SimLink(Link):
     """Set `loop`, and call `stepped` after each of its steps."""
 
     loop: ControlLoop
+    marks = 0
+    """Count each label of the simulation's here, once it is in the log."""
 
     def __init__(self, bus: Bus, record: Callable[[bytes, float], None]) -> None:
         super().__init__(bus, record)
@@ -44,6 +46,8 @@ class SimLink(Link):
             command_crc=self._packet[-4:].hex() or None,
             mode=step.mode,
             events=step.events,
+            alarm=step.alarm,
+            marks=self.marks,
             heard=self.loop.young_velocity,
             request_waiting=self.loop.request_waiting,
             departure=self._departure,

@@ -17,6 +17,9 @@ _LOWERED_SLACK = 0.02
 _WALKING_SLACK = 0.35
 """m. A good recovery can lower the shoulders by 0.3 m."""
 _WINCH_SPEED = 0.12
+"""m/s."""
+_ARRIVED = 0.001
+"""m from its goal."""
 _STEADYING = (60.0, 60.0, 0.0, 6.0, 6.0, 3.0)
 """Damping on the base (N s/m, N m s/rad): a person who keeps the hanging robot from swinging."""
 
@@ -51,7 +54,7 @@ class Gantry:
         self.do("release")
 
     def do(self, action: GantryAction) -> None:
-        """Begin an action. The winch takes up to 4 s.
+        """Begin an action. The winch takes up to 4 s, or 9 s to lift a robot off the floor.
 
         `hoist` lifts the feet off the floor. `lower` sets the robot down and leaves the ropes
         almost taut. `slacken` pays out rope, follows the robot and stops a fall. `catch` makes the
@@ -79,12 +82,15 @@ class Gantry:
             return
         if self.state == "slacken":
             self._roll_over_robot()
-        trolley = self._data.mocap_pos[0]
-        to_go = self._floor_under(trolley) + self._goal - trolley[2]
-        reach = _WINCH_SPEED * seconds
-        trolley[2] += min(max(to_go, -reach), reach)
+        to_go, reach = self._to_go(), _WINCH_SPEED * seconds
+        self._data.mocap_pos[0, 2] += min(max(to_go, -reach), reach)
         if self.state == "lower" and abs(to_go) <= reach:
             self._model.dof_damping[:6] = 0.0
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the winch has done its part of the last action."""
+        return self.state in ("release", "catch") or abs(self._to_go()) < _ARRIVED
 
     @property
     def tension(self) -> float:
@@ -93,6 +99,11 @@ class Gantry:
             return 0.0
         ropes = self._data.efc_type == int(mujoco.mjtConstraint.mjCNSTR_LIMIT_TENDON)
         return float(self._data.efc_force[ropes].sum())
+
+    def _to_go(self) -> float:
+        """m that the trolley has yet to rise."""
+        trolley = self._data.mocap_pos[0]
+        return self._floor_under(trolley) + self._goal - trolley[2]
 
     def _harness(self) -> Array:
         left, right = self._data.site_xpos[self._eyes]

@@ -19,6 +19,15 @@ events:
   - {at: 3.5, velocity: [0.2, 0, 0]}
   - {at: HOIST, gantry: hoist}
 """
+REHEARSAL = """
+duration: 6
+after_fall: restart
+events:
+  - {at: 0, request: stand}
+  - {at: 1, gantry: lower}
+  - {at: 3.5, request: walk, gantry: slacken}
+  - {at: 4, mark: hard, push: {dv: 12, direction: left}}
+"""
 
 
 def start(launch, tmp_path, hoist):
@@ -40,6 +49,20 @@ def test_the_nodes_log_has_every_state_and_replays_through_a_trip(launch, tmp_pa
     recording = read_log(node_log(tmp_path))
     assert recording.problems == []
     assert np.percentile(np.diff(recording.states.time), 99) < 0.0021
+
+
+def test_an_experiment_is_rehearsed_with_marks_conditions_and_a_restart(launch, tmp_path):
+    (tmp_path / "scenario.yaml").write_text(REHEARSAL)
+    (tmp_path / "robot.yaml").write_text("variant: 11")
+    files = f"scenario:={tmp_path / 'scenario.yaml'}", f"conditions:={tmp_path / 'robot.yaml'}"
+    process = launch(*files)
+    next(line for line in process.stdout if "mode passive: reset" in line)
+    os.killpg(process.pid, signal.SIGINT)
+    output, _ = process.communicate()
+    recording = read_log(node_log(tmp_path))
+    assert [label for _, label in recording.marks] == ["hard"]
+    assert set(recording.steps["variant"]) == {11}
+    assert "the robot was restarted" in output
 
 
 def test_a_killed_node_leaves_a_log_that_replays(launch, tmp_path):

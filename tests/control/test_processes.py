@@ -84,6 +84,7 @@ def test_a_ros_user_walks_the_robot_and_ctrl_c_leaves_nothing(launch, domain, py
     output, _ = process.communicate()
     assert (process.returncode, processes_on(domain)) == (0, [])
     assert "Traceback" not in output
+    assert "shove refused: push: give either" in output and "gantry: release" in output
 
 
 def test_a_terminal_shows_a_live_status_and_closing_it_ends_the_run(launch, domain):

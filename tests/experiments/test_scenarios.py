@@ -18,6 +18,7 @@ from adp_experiments.scenario import SCENARIO_DIR, Scenario, load_scenario
 from adp_experiments.sim2sim import run_scenario
 from adp_export.writer import write_policy
 from adp_recording import messages
+from adp_recording.arrays import read_log
 from adp_sim.conditions import Conditions
 from adp_sim.robot import SimRobot
 
@@ -107,6 +108,37 @@ def test_a_fall_into_the_slack_ropes_is_a_fall():
     assert not fall.passed and fall.measured.startswith("into the ropes")
 
 
+@pytest.mark.parametrize(("ropes", "variant"), [("slacken", 5), ("release", 4)])
+def test_a_run_goes_on_after_a_fall_and_its_log_has_the_marks(tmp_path, ropes, variant):
+    events = [
+        *START,
+        {"at": 3.5, "gantry": ropes},
+        {"at": 5, "mark": "hard", "push": {"dv": 12, "direction": "left"}},
+        {"at": 7, "mark": "soft", "push": {"dv": 0.5, "direction": "forward"}},
+    ]
+    scenario = Scenario(
+        duration=10, events=events, after_fall="restart", conditions={"variant": variant}
+    )
+    verdict = run_scenario(Policy.load(variant=variant), scenario, log=tmp_path / "run.mcap")
+    checks = {check.name: check for check in verdict.checks}
+    assert checks["5 s: recovery from 12 m/s left"].measured == "the robot was restarted"
+    assert checks["7 s: recovery from 0.5 m/s forward"].passed and checks["run time"].passed
+    assert (checks["restarts"].value, verdict.passed) == (1, False)
+    recording = read_log(tmp_path / "run.mcap")
+    modes = [event.name for _, event in recording.events if event.kind == "mode"]
+    assert modes[-4:] == ["damp", "passive", "stand", "walk"]
+    (first, hard), (second, soft) = recording.marks
+    end = recording.states.time[-1]
+    assert (hard, soft) == ("hard", "soft")
+    assert (first, end - second) == pytest.approx((4.5, 3.5), abs=0.03)
+
+
+def test_a_restart_that_cannot_succeed_ends_the_run(monkeypatch):
+    monkeypatch.setattr("adp_experiments.player.MAX_RESTART_TIME", 0.5)
+    push = {"at": 4, "gantry": "release", "push": {"dv": 12, "direction": "left"}}
+    assert "run time" in failures(60, [*START, push], after_fall="restart")
+
+
 def test_a_variant_that_the_policy_does_not_list_never_stands():
     policy = Policy.load(Path(__file__).parents[1] / "samples" / "policy-1.onnx")
     verdict = run_scenario(
@@ -134,6 +166,7 @@ def test_the_shipped_scenarios_load():
         ("{at: 2, push: {force: 1e9, duration: 1, direction: 0}}", "the limit"),
         ("{at: 2, velocity: [.nan, 0, 0]}", "finite"),
         ("{at: 2, request: run}", "'walk'"),
+        ("{at: 2, mark: ' '}", "at least 1 character"),
         ("{at: 2}", "needs a request"),
         ("{at: 0.5, request: walk}", "comes after"),
         ("{at: 4.5, push: {dv: 1, direction: 0}}", "duration of 5.5"),

@@ -12,7 +12,8 @@ from adp_core.errors import AdpError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--scenario", metavar="NAME", help="default, lab, gentle, hard_pushes or a YAML file")
+    shipped = "default, gentle, hard_pushes, lab or rehearsal"
+    add("--scenario", metavar="NAME", help=f"play this YAML file, or {shipped}")
     add("--conditions", metavar="NAME", help="nominal, realistic or YAML (default: the scenario's)")
     add("--config", type=Path, metavar="FILE", help="the controller's settings, as YAML")
     add("--log", type=Path, metavar="FILE", help="record it to a new MCAP file")

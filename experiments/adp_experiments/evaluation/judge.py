@@ -4,11 +4,12 @@ import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from adp_core.constants import CONTROL_PERIOD, GRAVITY
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.state import STILL, Mode, Velocity
 from adp_experiments.checks import CheckResult, at_most
 from adp_experiments.evaluation.motion import Track
 from adp_experiments.measures import RECOVERY_WINDOW
+from adp_experiments.restart import fell_into_ropes
 from adp_experiments.scenario import TIME_TO_JUDGE_PUSH, Cue, Scenario
 from adp_sim.push import Push
 from adp_sim.robot import SimRobot
@@ -20,8 +21,6 @@ _LEAST_MEAN = 1.0
 """Seconds of walking that a mean velocity needs."""
 _HELPING_TENSION = 20.0
 """N."""
-_CATCHING_SHARE = 0.5
-"""Of the robot's weight, in the ropes."""
 _ROUNDING = 1e-6
 
 
@@ -41,6 +40,7 @@ class Judge:
         self._modes: list[tuple[float, Mode]] = [(0.0, Mode.PASSIVE)]
         self._refusals: list[tuple[float, str]] = []
         self._helped: list[float] = []
+        self._restarts: set[float] = set()
         self._fall: str | None = None
         self._trip: str | None = None
         self._end = scenario.duration
@@ -53,25 +53,24 @@ class Judge:
         if time >= self._next_sample - _ROUNDING:
             self._next_sample += CONTROL_PERIOD
             self._track.add(time, robot)
-            if (tension := robot.gantry.tension) > _HELPING_TENSION:
+            if robot.gantry.tension > _HELPING_TENSION:
                 self._helped.append(time)
-            on_slack_rope = mode in (Mode.WALK, Mode.STAND) and robot.gantry.state == "slacken"
-            if (
-                not self._fall
-                and on_slack_rope
-                and tension > _CATCHING_SHARE * robot.build.mass * GRAVITY
-            ):
+            if not self._fall and fell_into_ropes(robot, mode):
                 self._fall = f"into the ropes at {time:.2f} s"
         if not self._fall and (fall := robot.fall()):
             self._fall = f"by {fall} at {time:.2f} s"
         if not self._trip and trip:
             self._trip = f"{trip} at {time:.2f} s"
-        if self._fall or self._trip:
+        if (self._fall or self._trip) and self._scenario.after_fall == "stop":
             self._end = min(self._end, time + _AFTER_FAILURE)
 
     def refused(self, reason: str) -> None:
         """Note why the controller has just refused a request, for the verdict to tell."""
         self._refusals.append((self._time, reason))
+
+    def restarting(self) -> None:
+        """Call in place of `observe` while the robot is set up again, and the scenario waits."""
+        self._restarts.add(self._time)
 
     @property
     def finished(self) -> bool:
@@ -87,6 +86,10 @@ class Judge:
             CheckResult("guard tripped", not self._trip, self._trip or "none", "none"),
             CheckResult("run time", whole, f"{self._time:.1f} s", f"{duration:g} s", self._time),
         ]
+        if self._restarts:
+            times = ", ".join(f"{time:.1f}" for time in sorted(self._restarts))
+            count = len(self._restarts)
+            checks.append(CheckResult("restarts", False, f"{count}, at {times} s", "none", count))
         return Verdict(all(check.passed for check in checks), checks)
 
     def _check_cues(self) -> Iterator[CheckResult]:
@@ -131,8 +134,8 @@ class Judge:
         while end - start < TIME_TO_JUDGE_PUSH + push.duration and end < self._scenario.duration:
             later = [c.at for c in self._scenario.events if c.at > end]
             end = later[0] if later else self._scenario.duration
-        if self._time < end - _ROUNDING:
-            return at_most(name, None, limit, "s", "the run ended")
+        if why := self._interruption(start, end):
+            return at_most(name, None, limit, "s", why)
         if any(start <= time <= end for time in self._helped):
             return at_most(name, None, limit, "s", "the rope helped")
         motion = self._track.between(start - _ROUNDING, end + _ROUNDING)
@@ -141,6 +144,11 @@ class Judge:
             return at_most(name, None, limit, "s", f"not recovered by {end:g} s")
         return at_most(name, seconds, limit, "s")
 
+    def _interruption(self, start: float, end: float) -> str | None:
+        if any(start + _ROUNDING < time <= end + _ROUNDING for time in self._restarts):
+            return "the robot was restarted"
+        return "the run ended" if self._time < end - _ROUNDING else None
+
     def _check_velocity(
         self, start: float, end: float, velocity: Velocity
     ) -> Iterator[CheckResult]:
@@ -148,8 +156,8 @@ class Judge:
         if end - start - criteria.settling_time < _LEAST_MEAN - _ROUNDING:
             return
         name = f"{start:g} s: command {', '.join(f'{value:g}' for value in velocity)}"
-        if self._time < end - _ROUNDING:
-            yield at_most(name, None, criteria.max_velocity_error, "m/s", "the run ended")
+        if why := self._interruption(start, end):
+            yield at_most(name, None, criteria.max_velocity_error, "m/s", why)
             return
         planar, yaw = self._track.between(start + criteria.settling_time, end).error_of_mean(
             velocity

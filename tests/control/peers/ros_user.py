@@ -23,6 +23,8 @@ for kind, topic in (
     node.create_subscription(kind, topic, lambda m, topic=topic: last.update({topic: m}), 10)
 cmd_vel = node.create_publisher(Twist, "cmd_vel", 10)
 push = node.create_publisher(Vector3, "adp_bridge/push", 10)
+shove = node.create_publisher(String, "adp_bridge/shove", 10)
+gantry = node.create_publisher(String, "adp_bridge/gantry", 10)
 clients = {}
 
 
@@ -53,9 +55,17 @@ seen |= {
     "joints": list(last["joint_states"].name),
     "frames": [last["imu"].header.frame_id, last["odom"].child_frame_id],
 }
-until(push.get_subscription_count)
+until(lambda: push.get_subscription_count() and shove.get_subscription_count())
+timer.cancel()
+aside = last["odom"].pose.pose.position.y
+shove.publish(String(data="{force: 9, direction: left}"))
+shove.publish(String(data="{force: 200, duration: 0.2, direction: left, at: chest}"))
+until(lambda: last["odom"].pose.pose.position.y > aside + 0.1)
 push.publish(Vector3(x=-15.0))
 until(lambda: last["diagnostics"].status[0].level == b"\x02")
+# The attendant hoists a damped robot, and only ropes that are taken off let it reach the floor.
+node.create_timer(0.2, lambda: gantry.publish(String(data="release")))
+until(lambda: last["odom"].pose.pose.position.z < 0.25)
 (tilt,) = call("describe_parameters", DescribeParameters, names=["limits.walk_tilt"]).descriptors
 seen |= {
     "alarm": last["diagnostics"].status[0].message,

@@ -34,8 +34,12 @@ class Arguments(Settings):
     """YAML file with the controller's settings, read over the defaults of this kind of robot."""
     scenario: str = ""
     """Scenario to play on the simulated G1: a YAML file, or the name of a shipped one."""
+    conditions: str = ""
+    """What the simulated G1 and its floor are like: nominal, realistic or a YAML file. The default
+    is the scenario's, or else nominal."""
     variant: int = Field(default=0, ge=0, le=255)
-    """The simulated G1's mode_machine. With 0 it is the scenario's, or else the policy's first."""
+    """The simulated G1's mode_machine. With 0 it is the one that the conditions name, or else the
+    policy's first."""
     log_dir: str = "logs"
     """Folder for the logs. Every run is recorded."""
     viewer: bool = False
@@ -59,7 +63,7 @@ class Arguments(Settings):
         if self.robot == "real":
             if not self.interface:
                 raise ValueError("robot:=real needs interface:=, the one with the robot's cable")
-            for name in ("scenario", "variant", "viewer", "faults", "node"):
+            for name in ("scenario", "conditions", "variant", "viewer", "faults", "node"):
                 if getattr(self, name) != Arguments.model_fields[name].default:
                     raise ValueError(f"{name}:= is for a simulation, and refused with robot:=real")
         elif self.interface not in ("", LOOPBACK):

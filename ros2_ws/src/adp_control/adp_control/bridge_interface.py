@@ -16,14 +16,20 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from adp_control.console import Console
+from adp_control.ros import MARKS
 from adp_core import frames
+from adp_core.errors import AdpError
+from adp_core.settings import load_settings
 from adp_core.state import Button, Remote, Request, Velocity
+from adp_experiments.scenario import Cue
 from adp_sim.firmware import Firmware
 from adp_sim.gantry import GantryAction
 from adp_sim.push import MAX_DV, Push
 
 WORLD_FRAME = "odom"
 _DEPTH = 10
+_LONGEST_SHOVE = 1000
+"""Characters."""
 
 
 class BridgeInterface:
@@ -36,9 +42,11 @@ class BridgeInterface:
         self._message = Odometry(child_frame_id=firmware.robot.build.base_link)
         self._message.header.frame_id = WORLD_FRAME
         node.create_subscription(Vector3, "~/push", self._on_push, _DEPTH)
+        node.create_subscription(String, "~/shove", self._on_shove, _DEPTH)
         node.create_subscription(String, "~/gantry", self._on_gantry, _DEPTH)
         node.create_subscription(Joy, "~/remote", self._on_remote, _DEPTH)
         self._cmd_vel = node.create_publisher(Twist, f"{prefix}/cmd_vel", 1)
+        self._marks = node.create_publisher(String, f"{prefix}/mark", MARKS)
         self._clients = {r: node.create_client(Trigger, f"{prefix}/{r.value}") for r in Request}
 
     @property
@@ -52,6 +60,9 @@ class BridgeInterface:
         twist = Twist()
         twist.linear.x, twist.linear.y, twist.angular.z = map(float, velocity)
         self._cmd_vel.publish(twist)
+
+    def mark(self, label: str) -> None:
+        self._marks.publish(String(data=label))
 
     def exchange(self) -> None:
         """On the simulation's thread: do what has been asked for, and publish `odom`."""
@@ -80,9 +91,22 @@ class BridgeInterface:
         else:
             self._actions.put(functools.partial(self._firmware.robot.push, push))
 
+    def _on_shove(self, text: String) -> None:
+        """A push as a scenario spells it."""
+        try:
+            if len(text.data) > _LONGEST_SHOVE:
+                raise AdpError(f"it is longer than {_LONGEST_SHOVE} characters")
+            push = load_settings(Cue, None, ["at=0", f"push={text.data}"]).push
+        except AdpError as error:
+            self._console.say(f"shove refused: {str(error).replace('command line: ', '')}")
+        else:
+            assert push is not None
+            self._actions.put(functools.partial(self._firmware.robot.push, push))
+
     def _on_gantry(self, action: String) -> None:
         if action.data in (known := typing.get_args(GantryAction)):
             self._actions.put(functools.partial(self._firmware.robot.gantry.do, action.data))
+            self._console.say(f"gantry: {action.data}")
         else:
             self._console.say(f"gantry refused: give one of {', '.join(known)}")
 

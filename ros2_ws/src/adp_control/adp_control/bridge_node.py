@@ -12,7 +12,8 @@ from adp_control.console import Console
 from adp_core.policy import Policy
 from adp_core.state import Mode, Request, Velocity
 from adp_experiments.evaluation.judge import Judge
-from adp_experiments.scenario import Player, Scenario, load_scenario
+from adp_experiments.player import Player
+from adp_experiments.scenario import Scenario, load_scenario
 from adp_experiments.tables import print_checks
 from adp_hardware import host
 from adp_hardware.progress import Progress
@@ -41,10 +42,12 @@ def main() -> int:
         arguments = ros.declare_arguments(node)
         scenario = load_scenario(arguments.scenario) if arguments.scenario else None
         faults = load_faults(arguments.faults) if arguments.faults else HEALTHY
-        variant = arguments.variant or (scenario.conditions.variant if scenario else None)
+        own = scenario.conditions if scenario else NOMINAL
+        conditions = load_conditions(arguments.conditions) if arguments.conditions else own
+        named = scenario or "variant" in conditions.model_fields_set
+        variant = arguments.variant or (conditions.variant if named else None)
         policy = Policy.load(arguments.policy or None, variant)
-        chosen = [f"variant={variant or policy.variants[0]}"]
-        conditions = load_conditions(scenario.conditions if scenario else NOMINAL, chosen)
+        conditions = load_conditions(conditions, [f"variant={variant or policy.variants[0]}"])
         seed = scenario.seed if scenario else 0
         robot = SimRobot(conditions, seed=seed, pose=policy.default_pose, hanging=True)
         link = bridge.Bridge(Firmware(robot, faults, seed), arguments.domain, arguments.lockstep)
@@ -84,7 +87,7 @@ class _Run:
         self.viewer: Viewer | None = None
         self._lockstep, self._link, self._face = arguments.lockstep, link, face
         self._robot = link.firmware.robot
-        self._stopped, self._turns = False, 0
+        self._stopped, self._turns, self._marks = False, 0, 0
         self._velocity: Velocity | None = None
 
     def stop(self) -> None:
@@ -103,23 +106,22 @@ class _Run:
             if self._stopped:
                 return None
             self._link.wait() if self._lockstep else self._link.step()
-        robot, player, judge = self._robot, Player(scenario, self._robot), Judge(scenario)
-        start, trips = robot.time, []
+        player, judge = Player(scenario, self._robot, self._mark), Judge(scenario)
 
         def hear(progress: Progress) -> None:
             for event in progress.events:
-                if event.kind == "refusal":
+                if event.kind == "refusal" and not player.restarting:
                     judge.refused(event.message)
-                elif event.kind in ("trip", "warning"):
-                    trips.append(f"{event.name} ({event.message})")
 
         def observe() -> None:
-            judge.observe(robot.time - start, robot, self._mode, next(iter(trips), None))
+            if player.restarting:
+                judge.restarting()
+            else:
+                judge.observe(player.time, self._robot, self._mode, self._alarm)
 
         self._link.on_progress = hear
-        while not (self._stopped or judge.finished):
-            request, velocity = player.due(robot.time - start)
-            self._turn(request, velocity, observe)
+        while not (self._stopped or judge.finished or player.gave_up):
+            self._turn(*player.due(self._mode, bool(self._alarm)), observe)
         # A node that is left walking would report the end of the states as a fault.
         if not self._stopped and self._mode in (Mode.STAND, Mode.WALK):
             answer = self._face.ask(Request.DAMP)
@@ -130,6 +132,16 @@ class _Run:
     @property
     def _mode(self) -> Mode:
         return self._link.progress.mode if self._link.progress else Mode.PASSIVE
+
+    @property
+    def _alarm(self) -> str | None:
+        alarm = self._link.progress and self._link.progress.alarm
+        return f"{alarm.name} ({alarm.message})" if alarm else None
+
+    def _mark(self, label: str) -> None:
+        link, self._marks = self._link, self._marks + 1
+        self._face.mark(label)
+        self._wait_for(lambda: link.progress and link.progress.marks >= self._marks)
 
     def _turn(
         self,

@@ -98,6 +98,7 @@ def main() -> int:
             link.loop = control
             observers.insert(0, link.stepped)
             face.accept(control, arguments.sim_prefix, f"{arguments.sim_prefix}/cmd_vel")
+            face.accept_marks(link, f"{arguments.sim_prefix}/mark")
         ros.on_stop_signal(control.stop)
         stack.enter_context(ros.spinning(node, console.failed))
         if not lockstep and not host.go_real_time(host.NODE_PRIORITY):

@@ -11,22 +11,19 @@ from geometry_msgs.msg import Twist
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.duration import Duration
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.task import Future
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from adp_control.console import Console
+from adp_control.ros import LATCHED, MARKS, NEWEST
 from adp_control.status import Status, describe
 from adp_core.state import Event, Request
 from adp_hardware.link import Link
 from adp_hardware.loop import ControlLoop, Step
+from adp_hardware.sim_link import SimLink
 from adp_recording.recorder import Recorder
-
-NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-"""For a subscriber: it fits any publisher, and never works through old messages."""
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _DEPTH = 10
 """Publishers are reliable, to fit any subscriber, and overwrite what a slow one has not read."""
@@ -66,6 +63,15 @@ class Interface:
                 self._server(loop, request),
                 callback_group=ReentrantCallbackGroup(),
             )
+
+    def accept_marks(self, link: SimLink, topic: str) -> None:
+        """Take a scenario's labels. The simulation waits until `link` has counted each."""
+
+        def mark(label: String) -> None:
+            self._mark(label)
+            link.marks += 1
+
+        self._node.create_subscription(String, topic, mark, MARKS)
 
     def observe(self, step: Step) -> None:
         """For the control thread: hands a step over, and never waits."""

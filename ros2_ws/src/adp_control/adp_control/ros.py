@@ -12,12 +12,19 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from adp_control.arguments import Arguments
 from adp_control.launcher import STOP_SIGNALS
 from adp_core.errors import AdpError
 from adp_core.settings import Settings
+
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+"""For a subscriber: it fits any publisher, and never works through old messages."""
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+MARKS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+"""For a scenario's labels, of which none may be lost while the two ends find each other."""
 
 _UNSET = -1
 """The default of the parameter `domain`, which stands for that of the kind of robot."""
