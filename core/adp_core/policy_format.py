@@ -93,8 +93,8 @@ def read_bytes(path: Path) -> bytes:
         raise AdpError(f"cannot read the policy {path}: {error.strerror}") from None
 
 
-def parse_model(data: bytes) -> onnx.ModelProto:
-    """Parse ONNX that, when run, reads no other file, loads no library and does not loop."""
+def decode_model(data: bytes) -> onnx.ModelProto:
+    """Parse ONNX that is only looked at. What is to run goes through `parse_model`."""
     if len(data) > MAX_FILE_BYTES:
         raise AdpError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB, the limit for a policy")
     try:
@@ -103,11 +103,17 @@ def parse_model(data: bytes) -> onnx.ModelProto:
         raise AdpError("it is not an ONNX file, or it is corrupt or cut short") from None
     if not model.graph.node:
         raise AdpError("it holds no ONNX graph")
+    return model
+
+
+def parse_model(data: bytes) -> onnx.ModelProto:
+    """Parse ONNX that, when run, reads no other file, loads no library and does not loop."""
+    model = decode_model(data)
     for part in walk(model):
         if isinstance(part, onnx.TensorProto) and (part.data_location or part.external_data):
             raise AdpError(
                 f"tensor '{part.name}' is external data, in another file. "
-                "Export the network as one file"
+                "Export the network as one file, or wrap it with `adp import`"
             )
         if isinstance(part, onnx.NodeProto) and (
             part.domain not in ("", "ai.onnx") or part.op_type in ("Loop", "Scan")

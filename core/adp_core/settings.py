@@ -1,6 +1,7 @@
 """Typed settings, read from the YAML files that users edit."""
 
 import difflib
+import re
 import typing
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -56,9 +57,14 @@ def one_of(name: T, valid: Collection[T]) -> T:
 JointName = Annotated[str, pydantic.AfterValidator(lambda name: one_of(name, SLOT_NAMES))]
 
 
-def load_settings(kind: type[S], path: Path | None, overrides: Sequence[str] = ()) -> S:
-    """Read `path` over the defaults of `kind`, then apply `dotted.key=value` overrides."""
-    data, tree = ({}, None) if path is None else _read(path)
+def load_settings(
+    kind: type[S], path: Path | None, overrides: Sequence[str] = (), *, python_tags: bool = False
+) -> S:
+    """Read `path` over the defaults of `kind`, then apply `dotted.key=value` overrides.
+
+    With `python_tags`, a value that PyYAML has tagged `!!python/...` is read as plain data.
+    """
+    data, tree = ({}, None) if path is None else _read(path, python_tags)
     overridden = [_apply_override(data, override) for override in overrides]
     try:
         return kind.model_validate(data)
@@ -99,7 +105,7 @@ def _depth(data: Any, place: Sequence[str | int]) -> int:
     return 1 + _depth(data[place[0]], place[1:])
 
 
-def _read(path: Path) -> tuple[dict[str, Any], Node | None]:
+def _read(path: Path, python_tags: bool = False) -> tuple[dict[str, Any], Node | None]:
     try:
         with path.open("rb") as file:
             text = file.read(MAX_FILE_BYTES + 1)
@@ -108,6 +114,8 @@ def _read(path: Path) -> tuple[dict[str, Any], Node | None]:
     if len(text) > MAX_FILE_BYTES:
         raise AdpError(f"{path} is larger than {MAX_FILE_BYTES // 1024} KiB, the limit for YAML")
     text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # From a web page or a chat.
+    if python_tags:
+        text = re.sub(rb"!!python/\S+", b"", text)
     data = _parse(text, str(path))
     if data is None:
         return {}, None

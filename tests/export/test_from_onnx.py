@@ -32,8 +32,8 @@ def listed(values):
 
 MJLAB = {
     "joint_names": listed(np.array(SLOT_NAMES)[ORDER]),
-    "joint_stiffness": listed(10.0 + ORDER),
-    "joint_damping": listed(0.1 * ORDER),
+    "joint_stiffness": listed(g1.STANDARD.stand_stiffness[ORDER]),
+    "joint_damping": listed(g1.STANDARD.damping[ORDER]),
     "default_joint_pos": listed(g1.STANDARD.pose[ORDER]),
     "action_scale": listed(SCALE),
     "observation_names": "base_ang_vel,projected_gravity,joint_pos,joint_vel,actions,command",
@@ -114,7 +114,7 @@ def test_holosoma(tmp_path, extra, scale, period):
 def test_mjlab_with_another_joint_order_scales_clips_and_history(tmp_path):
     weights = write_network(tmp_path / "in.onnx", 102, MJLAB)
     policy = import_policy(tmp_path / "in.onnx", tmp_path / "out.onnx")
-    assert policy.stiffness.tolist() == (10.0 + np.arange(29)).tolist()
+    assert policy.stiffness.tolist() == g1.STANDARD.stand_stiffness.tolist()
     assert policy.default_pose.tolist() == g1.STANDARD.pose.tolist()
     rng, memory, action, gyros = np.random.default_rng(3), policy.initial_memory(), np.zeros(29), []
     for _ in range(10):
@@ -138,6 +138,8 @@ def test_mjlab_with_another_joint_order_scales_clips_and_history(tmp_path):
         (102, {"observation_names": "command"}, "lacks 'joint_stiffness'"),
         (100, HOLOSOMA | holosoma_config(decimation=2), "50 Hz"),
         (100, {}, "neither"),
+        (102, MJLAB | {"joint_stiffness": "1", "joint_damping": "0"}, "stiffness 1 and damping 0"),
+        (102, MJLAB | {"joint_stiffness": listed(g1.STANDARD.stiffness)}, "wrong order"),
     ],
 )
 def test_refusals_name_the_cause(tmp_path, width, metadata, message):
