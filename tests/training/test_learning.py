@@ -105,7 +105,7 @@ def test_the_surrogates_gradients_are_autograds():
         )
     torch.testing.assert_close([by_mean.T, by_deviation], list(expected))
     exact = torch.distributions.kl_divergence(old, new).sum(1).mean().item()
-    assert divergence == pytest.approx(exact, rel=0.25)
+    assert divergence.item() == pytest.approx(exact, rel=0.25)
 
 
 class Bandit:

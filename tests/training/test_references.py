@@ -13,8 +13,9 @@ from adp_sim.model import SOLE_GEOMS
 from adp_training.config import Commands, TrainConfig
 from adp_training.engines.base import training_spec
 from adp_training.features import DYNAMICS, Features
-from adp_training.references import store
+from adp_training.references import generate, solving, store
 from adp_training.references.body import RigidBody
+from adp_training.references.cache import references_for
 from adp_training.references.generate import command_grid, generate_references, stride_snapshot
 from adp_training.references.legs import LIFT, Legs
 from adp_training.references.store import ReferenceSet
@@ -185,3 +186,27 @@ def test_bad_sets_are_refused_by_cause(references, tmp_path, monkeypatch):
         references.save(path)
     with pytest.raises(AdpError, match="format is 3, not 2"):
         ReferenceSet.load(path, STANDARD)
+
+
+def test_references_are_the_same_from_two_processes(references, narrow_commands, monkeypatch):
+    monkeypatch.setattr(solving, "_LEAST_STRIDES", 1)
+    pooled = generate_references(narrow_commands, references.build, workers=2)
+    np.testing.assert_array_equal(pooled.lengths, references.lengths)
+    np.testing.assert_array_equal(pooled.frames, references.frames)
+
+
+def test_the_cache_serves_only_the_same_commands_and_robot(references, tmp_path, monkeypatch):
+    solved = []
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(generate, "generate_references", lambda *a: solved.append(a) or references)
+    build = references.build
+    for commands in Commands(), Commands(standing_share=0.5):
+        np.testing.assert_array_equal(references_for(commands, build).frames, references.frames)
+    assert len(solved) == 1
+    (kept,) = (tmp_path / "adp").iterdir()
+    kept.write_bytes(kept.read_bytes()[:500])
+    references_for(Commands(), build)
+    references_for(Commands(yaw=0.5), build)
+    references_for(Commands(), build_of(5, "dex3"))
+    references_for(Commands(), build_of(4))
+    assert len(solved) == 5

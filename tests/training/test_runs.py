@@ -225,10 +225,7 @@ def test_restoring_brings_back_all_that_was_learned(run, references):
 
 
 def test_a_killed_run_resumes_from_its_last_whole_checkpoint(tmp_path, capsys):
-    script = (
-        "import sys, adp_training.run as r, adp_cli.main as m; r.CHECKPOINT_SECONDS = 0; m.main()"
-    )
-    command = [sys.executable, "-c", script, "train", "--run", tmp_path, *TINY, "steps=1e9"]
+    command = [sys.executable, "-m", "adp_cli", "train", "--run", tmp_path, *TINY, "steps=1e9"]
     with subprocess.Popen(command) as process:
         try:
             while not (tmp_path / FILE_NAME).exists():

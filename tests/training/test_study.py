@@ -100,7 +100,7 @@ def test_local_runs_that_throw_or_are_killed_do_not_end_the_others():
     ends = dict(run_locally(tasks, 2))
     assert ("ValueError" in ends[0], ends[1], ends[2]) == (
         True,
-        "its process ended with status -9",
+        "its process ended with status -9 (Killed)",
         "",
     )
 

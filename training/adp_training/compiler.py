@@ -1,7 +1,6 @@
 """Compiles C++ for this machine, and caches the library."""
 
 import ctypes
-import hashlib
 import os
 import platform
 import shlex
@@ -13,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from adp_core.errors import AdpError
+from adp_training.cache import cache_folder, digest
 
 _FLAGS = ["-std=c++17", "-O2", "-ftree-vectorize", "-fno-math-errno", "-ffp-contract=fast", "-fPIC"]
 if platform.machine() == "x86_64":
@@ -47,12 +47,11 @@ def load_compiled(source: Path, headers: Mapping[str, str], flags: Sequence[str]
     # a home folder never share a library.
     machine = _run([*command, "-dM", "-E", "-x", "c++", os.devnull])
     sources = [path.read_text() for path in sorted(source.parent.iterdir())]
-    digest = _digest(repr((command, headers, machine, sources)).encode())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "adp"
-    stem = f"{source.stem}-{digest}"
+    key = digest(repr((command, headers, machine, sources)).encode())
+    cache, stem = cache_folder(), f"{source.stem}-{key}"
     # A library's name ends with the digest of its content: loading a damaged one would crash.
     for library in cache.glob(f"{stem}-*.so"):
-        if library.stem.endswith(_digest(library.read_bytes())):
+        if library.stem.endswith(digest(library.read_bytes())):
             return ctypes.CDLL(str(library))
         library.unlink(missing_ok=True)
     cache.mkdir(parents=True, exist_ok=True)
@@ -61,11 +60,7 @@ def load_compiled(source: Path, headers: Mapping[str, str], flags: Sequence[str]
             Path(folder, name).write_text(text)
         built = Path(folder, stem)
         _run([*command, "-shared", f"-I{folder}", str(source), "-o", str(built)])
-        return ctypes.CDLL(str(built.replace(cache / f"{stem}-{_digest(built.read_bytes())}.so")))
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
+        return ctypes.CDLL(str(built.replace(cache / f"{stem}-{digest(built.read_bytes())}.so")))
 
 
 def _run(command: Sequence[str]) -> str:

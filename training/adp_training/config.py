@@ -318,9 +318,11 @@ class TrainConfig(Settings):
     steps: Annotated[int, Field(ge=1)] = 20_000_000
     """Control steps, over all environments."""
     environments: Annotated[int, Field(ge=1, le=131072)] = 2048
+    """Over all workers."""
     engine: Literal["native", "mujoco"] = "native"
     threads: Annotated[int, Field(ge=0, le=1024)] = 0
-    """0 takes every core."""
+    """Cores to train on, with one worker process on each. 0 takes all, up to one for each 256
+    environments. Under torchrun, the workers are the processes that it starts."""
     ramp: Annotated[int, Field(ge=1)] = 10_000_000
     """Steps over which the rewards' weights and the discount reach their full values."""
     commands: Commands = Commands()

@@ -1,111 +1,126 @@
-"""A training run in a folder: checkpoints, curves, and resuming."""
+"""Starts the workers of a training run: one process for each core, or this one under torchrun.
 
-import subprocess
-import time
+Nothing here imports torch, so that the workers begin to load it at once.
+"""
+
+import functools
+import importlib.util
+import os
+import socket
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
-
-import torch
-from torch.utils.tensorboard import SummaryWriter
-from tqdm import tqdm
+from typing import TypeVar
 
 from adp_core.errors import AdpError
-from adp_core.files import alone_in
 from adp_experiments.workers import worker_count
-from adp_training.checkpoint import FILE_NAME, Checkpoint
 from adp_training.config import TrainConfig
-from adp_training.references.store import ReferenceSet
-from adp_training.trainer import Trainer
+from adp_training.processes import ProcessDiedError, run_in_processes
 
-CHECKPOINT_SECONDS = 20
-_REPORT_ITERATIONS = 20
-_MAY_CHANGE: Any = {"steps": True, "threads": True, "prior": {"references"}}
-"""A run that resumes reads its own copy of the references."""
+_LEAST_ENVIRONMENTS = 256
+"""For each worker, when the number of workers is ours to choose."""
+_NETWORK_PATIENCE = timedelta(minutes=10)
+"""For a worker on another machine. It covers the wait for references and for the compiler."""
+_LOCAL_PATIENCE = timedelta(days=20)
+"""On one machine a death is seen at once, so a run may safely be suspended for days."""
+_RESUMING = "Any checkpoint is whole, and the same command resumes from it"
 
-
-def use_threads(threads: int) -> None:
-    """0 takes every core that this process may use."""
-    torch.set_num_threads(threads or worker_count(None))
+Result = TypeVar("Result")
 
 
 def train(config: TrainConfig, folder: Path, progress: bool = True) -> dict[str, float]:
     """Train until `config.steps`, from any checkpoint in `folder`. Returns the last figures."""
-    with alone_in(folder, "train"):
-        saved = Checkpoint.load(folder) if (folder / FILE_NAME).exists() else None
-        if saved:
-            _refuse_another_run(saved.config, config, folder)
-        use_threads(config.threads)
-        trainer = Trainer(config, _references(config, folder, resuming=saved is not None))
-        if saved:
-            trainer.restore(saved.state)
-        return _loop(trainer, folder, progress)
+    return on_workers(config, functools.partial(_train, config, folder, progress))
 
 
-def _loop(trainer: Trainer, folder: Path, progress: bool) -> dict[str, float]:
-    config, commit = trainer.config, _commit()
-    figures: dict[str, float] = {}
-    began = saved_at = time.monotonic()
-    first, report_steps = trainer.steps, _REPORT_ITERATIONS * config.steps_per_iteration
-    hidden = None if progress else True
-    bar = tqdm(total=config.steps, initial=first, unit="step", unit_scale=True, disable=hidden)
-    with bar, SummaryWriter(str(folder), purge_step=first + 1) as curves:
-        while trainer.steps < config.steps:
-            trainer.iterate()
-            bar.update(min(trainer.steps, config.steps) - bar.n)
-            if (trainer.steps - first) % report_steps and trainer.steps < config.steps:
-                continue
-            figures, now = trainer.report(), time.monotonic()
-            figures["steps_per_second"] = (trainer.steps - first) / (now - began)
-            for name, value in figures.items():
-                curves.add_scalar(name, value, trainer.steps)
-            bar.set_postfix_str(f"pushes of {figures['push/level']:.1f} m/s")
-            if now - saved_at > CHECKPOINT_SECONDS or trainer.steps >= config.steps:
-                Checkpoint(config, trainer.state(), commit).save(folder / FILE_NAME)
-                curves.flush()
-                saved_at = now
-    return figures
+def on_workers(config: TrainConfig, work: Callable[[], Result]) -> Result:
+    """Call `work` in every worker. Returns worker 0's result, or under torchrun this worker's.
+
+    With more than one worker, a script needs `if __name__ == "__main__"`.
+    """
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        _check_count(config, int(os.environ["WORLD_SIZE"]))
+        return _under_torchrun(work)
+    count = config.threads or min(worker_count(None), config.environments // _LEAST_ENVIRONMENTS)
+    _check_count(config, count)
+    if count > 1:
+        return _supervise(work, count)
+    import torch
+
+    torch.set_num_threads(1)
+    return work()
 
 
-def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceSet | None:
-    """The run keeps a copy, so that it resumes on the same ones."""
-    if not config.priors:
-        return None
-    copy, build = folder / "references.npz", config.robots.build
-    # Loading refuses any other file of that name, which would be overwritten.
-    if copy.exists() and (kept := ReferenceSet.load(copy, build)) and resuming:
-        return kept
-    if config.prior.references:
-        references = ReferenceSet.load(config.prior.references, build)
-        references.check_covers(config.commands.ranges, config.prior.references)
-    else:
-        from adp_training.references.generate import generate_references  # Needs CasADi.
-
-        references = generate_references(config.commands, build)
-    references.save(copy)
-    return references
+def is_first_worker() -> bool:
+    """Whether this process speaks for the run. Under torchrun, all the others stay silent."""
+    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["RANK"] == "0"
 
 
-def _refuse_another_run(saved: TrainConfig, wanted: TrainConfig, folder: Path) -> None:
-    before, after = (_flat(config.model_dump(exclude=_MAY_CHANGE)) for config in (saved, wanted))
-    if changed := [key for key in before | after if before.get(key) != after.get(key)]:
-        changes = "; ".join(f"{key} is {before.get(key)}, not {after.get(key)}" for key in changed)
+def _check_count(config: TrainConfig, count: int) -> None:
+    if count > 1 and config.environments // count * config.ppo.rollout < config.ppo.minibatches:
         raise AdpError(
-            f"{folder} holds a run with other settings ({changes}). "
-            "Give the same ones to resume it, or another --run folder to start anew"
+            f"{config.environments} environments are too few for {count} workers: each needs a "
+            "sample in every minibatch. Raise `environments`, or start fewer workers"
         )
 
 
-def _flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in section.items():
-        name = prefix + key
-        flat |= _flat(value, f"{name}.") if isinstance(value, dict) else {name: value}
-    return flat
+def _train(config: TrainConfig, folder: Path, progress: bool) -> dict[str, float]:
+    from adp_training.worker import work
+
+    return work(config, folder, progress)
 
 
-def _commit() -> str:
-    root = Path(__file__).parents[2]
-    if not (root / ".git").exists():
-        return "unknown"
-    command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=12"]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+def _under_torchrun(work: Callable[[], Result]) -> Result:
+    import torch
+
+    from adp_training.parallel import WorkerLostError
+
+    torch.set_num_threads(1)
+    try:
+        torch.distributed.init_process_group("gloo", timeout=_NETWORK_PATIENCE)
+    except RuntimeError as error:
+        raise AdpError(
+            f"the workers cannot reach each other: {error}\n"
+            "On each machine, set GLOO_SOCKET_IFNAME to the interface that leads to the others"
+        ) from None
+    try:
+        return work()
+    except WorkerLostError as error:
+        raise AdpError(f"{error}. {_RESUMING}") from None
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+def _supervise(work: Callable[[], Result], count: int) -> Result:
+    if not importlib.util.find_spec("torch"):
+        raise ModuleNotFoundError(name="torch")
+    results = {}
+    with tempfile.TemporaryDirectory() as folder:
+        meeting = Path(folder, "meeting").as_uri()
+        tasks = [functools.partial(_locally, work, meeting, rank, count) for rank in range(count)]
+        with closing(run_in_processes(tasks, count)) as endings:
+            for rank, outcome in endings:
+                if isinstance(outcome, ProcessDiedError):
+                    raise AdpError(f"worker {rank} of {count} died: {outcome}. {_RESUMING}")
+                if isinstance(outcome, AdpError):
+                    raise outcome
+                results[rank] = outcome
+    if results[0] is None:
+        raise AdpError(f"the workers have lost each other. {_RESUMING}")
+    return results[0]
+
+
+def _locally(work: Callable[[], Result], meeting: str, rank: int, count: int) -> Result | None:
+    import torch
+
+    from adp_training.parallel import WorkerLostError
+
+    torch.set_num_threads(1)
+    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)  # Loopback: no port is exposed.
+    torch.distributed.init_process_group("gloo", meeting, _LOCAL_PATIENCE, count, rank)
+    try:
+        return work()
+    except WorkerLostError:
+        return None  # The worker that was lost gives the cause.

@@ -4,17 +4,20 @@ import resource
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
+from typing import Any
 
+import mujoco
 import numpy as np
+import torch
 from torch import Tensor
 from tqdm import trange
 
 from adp_core.policy import Policy
+from adp_training import parallel
 from adp_training.config import TrainConfig
-from adp_training.references.generate import generate_references
-from adp_training.run import use_threads
+from adp_training.references.cache import references_for
 from adp_training.trainer import Trainer
 from adp_training.transfer import policy_targets
 
@@ -58,26 +61,40 @@ def _walk(trainer: Trainer, policy: Policy) -> Iterator[tuple[float, float]]:
         yield engine.physics_seconds, time.perf_counter() - began - sum(steering)
 
 
-def measure(config: TrainConfig, rounds: int) -> dict[str, Speed]:
-    """The median iteration of each engine. They take turns, to share any disturbance."""
-    use_threads(config.threads)
-    clips = generate_references(config.commands, config.robots.build) if config.priors else None
+def measure(config: TrainConfig, rounds: int) -> dict[str, Any]:
+    """A worker's part in measuring. The engines take turns, to share any disturbance.
+
+    Speeds are those of each engine's median iteration, over all workers.
+    """
+    clips = references_for(config.commands, config.robots.build, 1) if config.priors else None
     trainers = {name: Trainer(config.model_copy(update={"engine": name}), clips) for name in _TURNS}
     policy = Policy.load(variant=config.robots.variants[0])
     walks = {name: _walk(trainer, policy) for name, trainer in trainers.items()}
     seconds = [
         {name: list(islice(walks[name], count)) for name, count in _TURNS.items()}
-        for _ in trange(_WARM_UP_ROUNDS + rounds, unit="round", disable=None)
+        for _ in trange(_WARM_UP_ROUNDS + rounds, unit="round", disable=parallel.rank() > 0 or None)
     ][_WARM_UP_ROUNDS:]
     speeds = {}
     for name, trainer in trainers.items():
-        physics, whole = config.steps_per_iteration / np.median([s[name] for s in seconds], (0, 1))
-        mean_speed = trainer.task.engine.table.com_vel[:2].norm(dim=0).mean().item()
-        speeds[name] = Speed(physics, whole, mean_speed, trainer.task.falls)
-    return speeds
+        medians = torch.tensor(np.median([s[name] for s in seconds], (0, 1)))
+        mean_speed = trainer.task.engine.table.com_vel[:2].norm(dim=0).mean()
+        falls = torch.tensor(float(trainer.task.falls * parallel.size()))
+        parallel.average(medians, mean_speed, falls)
+        physics, whole = (config.steps_per_iteration / medians).tolist()
+        speeds[name] = Speed(physics, whole, mean_speed.item(), round(falls.item()))
+    return {
+        "physics_ratio": speeds["native"].physics / speeds["mujoco"].physics,
+        "training_ratio": speeds["native"].training / speeds["mujoco"].training,
+        **{engine: asdict(speed) for engine, speed in speeds.items()},
+        "peak_memory_gb": _peak_memory() * parallel.size(),
+        "environments": config.environments,
+        "threads": parallel.size(),
+        "instruction_set": torch.backends.cpu.get_cpu_capability(),
+        "mujoco_version": mujoco.__version__,
+    }
 
 
-def peak_memory() -> float:
+def _peak_memory() -> float:
     """Of this process so far, GB."""
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

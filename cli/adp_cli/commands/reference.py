@@ -22,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = config_from(args)
-    from adp_training.references.generate import generate_references
+    from adp_training.references.cache import references_for
     from adp_training.references.store import REFERENCE_SET
 
     REFERENCE_SET.check_output(args.output, args.force, [args.config])
-    references = generate_references(config.commands, config.robots.build)
+    references = references_for(config.commands, config.robots.build, config.threads)
     references.save(args.output)
     print(
         f"Wrote {len(references.lengths)} strides. Next: adp train prior.references={args.output}"

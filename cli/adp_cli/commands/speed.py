@@ -1,11 +1,15 @@
 """Measure the native engine beside batched MuJoCo, in physics alone and in whole training."""
 
 import argparse
+import functools
 import json
-from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 from adp_cli.training_options import add_config_arguments, config_from
 from adp_core.errors import AdpError
+
+if TYPE_CHECKING:
+    from adp_training.config import TrainConfig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,31 +22,24 @@ def run(args: argparse.Namespace) -> int:
     config = config_from(args)
     if args.rounds < 1:
         raise AdpError("--rounds must be at least 1")
-    import mujoco
-    import torch
+    from adp_training.run import is_first_worker, on_workers
 
-    from adp_training.speed import measure, peak_memory
-
-    speeds = measure(config, args.rounds)
-    ours, theirs = speeds["native"], speeds["mujoco"]
-    result = {
-        "physics_ratio": ours.physics / theirs.physics,
-        "training_ratio": ours.training / theirs.training,
-        **{engine: asdict(speed) for engine, speed in speeds.items()},
-        "peak_memory_gb": peak_memory(),
-        "environments": config.environments,
-        "threads": torch.get_num_threads(),
-        "instruction_set": torch.backends.cpu.get_cpu_capability(),
-        "mujoco_version": mujoco.__version__,
-    }
+    result = on_workers(config, functools.partial(_measure, config, args.rounds))
+    if not is_first_worker():
+        return 0
     if args.json:
         print(json.dumps(result, indent=1))
         return 0
     print(f"{'steps a second':<16}{'native':>12}{'MuJoCo':>12}{'ratio':>8}")
     for name in "physics", "training":
-        rates = "".join(f"{getattr(speed, name):>12,.0f}" for speed in (ours, theirs))
+        rates = "".join(f"{result[engine][name]:>12,.0f}" for engine in ("native", "mujoco"))
         print(f"{name:<16}{rates}{result[f'{name}_ratio']:>8.1f}")
-    print(
-        f"{config.environments} environments, {result['threads']} threads, {peak_memory():.2f} GB"
-    )
+    memory = f"{result['peak_memory_gb']:.2f} GB"
+    print(f"{config.environments} environments, {result['threads']} workers, {memory}")
     return 0
+
+
+def _measure(config: "TrainConfig", rounds: int) -> dict[str, Any]:
+    from adp_training.speed import measure  # Needs torch, which only the workers must load.
+
+    return measure(config, rounds)

@@ -27,9 +27,12 @@ def run(args: argparse.Namespace) -> int:
     if args.print_config:
         print(config.as_yaml(), end="")
         return 0
-    from adp_training.run import train
+    from adp_training.run import is_first_worker, train
 
-    if figures := train(config, args.run):
+    figures = train(config, args.run)
+    if not is_first_worker():
+        return 0
+    if figures:
         print(
             f"Trained at {figures['steps_per_second']:,.0f} steps a second, up to pushes of "
             f"{figures['push/level']:.1f} m/s. Blow-ups: {figures['episode/blow_ups']:.0f}."

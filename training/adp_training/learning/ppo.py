@@ -9,6 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from adp_training import parallel
 from adp_training.config import ActorSettings, PpoSettings
 from adp_training.learning.actor import Actor
 from adp_training.learning.environment import Environment
@@ -39,7 +40,7 @@ def advantages(reward: Tensor, value: Tensor, done: Tensor, discount: float, lam
 
 def surrogate_gradients(
     mean: Tensor, log_std: Tensor, action: Tensor, old_nll: Tensor, advantage: Tensor, clip: float
-) -> tuple[Tensor, Tensor, float]:
+) -> tuple[Tensor, Tensor, Tensor]:
     """The clipped surrogate loss's gradients by `mean` and `log_std`, and the KL divergence.
 
     `old_nll` is each action's negative log-probability when it was taken, less a constant.
@@ -52,7 +53,7 @@ def surrogate_gradients(
     unclipped = (ratio - 1).mul_(advantage.sign()) < clip
     by_log_prob = (ratio * advantage).mul_(unclipped).div_(-len(advantage))
     by_mean = standard.mul_(precision).mul_(by_log_prob)
-    return by_mean, squares @ by_log_prob - by_log_prob.sum(), (ratio - log_ratio).mean().item() - 1
+    return by_mean, squares @ by_log_prob - by_log_prob.sum(), (ratio - log_ratio).mean() - 1
 
 
 class Ppo(nn.Module):
@@ -107,19 +108,37 @@ class Ppo(nn.Module):
         # Scaled so that a value is about half the mean reward of a step.
         reward = self.reward * ((1 - self.discount) / 2)
         advantage = advantages(reward, value, self.done, self.discount, config.gae_lambda)
-        self._batch[-2] = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+        mean, mean_square = advantage.mean(), advantage.square().mean()
+        parallel.average(mean, mean_square)
+        self._batch[-2] = (advantage - mean) * (mean_square - mean**2).clamp_(min=1e-16).rsqrt_()
         self._batch[-1] = advantage + value[:-1]
         for _ in range(config.epochs):
             order = torch.randperm(self.reward.numel(), generator=self._random.generator)
-            for number, samples in enumerate(order.view(config.minibatches, -1)):
-                minibatch = self._batch.flatten(1).index_select(1, samples)
-                observe = number % _OBSERVE_EVERY == 0
-                self._update_actor(samples, minibatch, observe)
-                self._update_critic(samples, minibatch[-1], observe)
+            for number, samples in enumerate(order.tensor_split(config.minibatches)):
+                self._learn(samples, observe=number % _OBSERVE_EVERY == 0)
         self.figures["actor_rate"] = self.actor_rate.item()
         self.figures["noise"] = self.actor.log_noise.exp().mean().item()
 
-    def _update_actor(self, samples: Tensor, minibatch: Tensor, observe: bool) -> None:
+    def _learn(self, samples: Tensor, observe: bool) -> None:
+        """One step of each optimiser, on the gradients of all workers' minibatches."""
+        config, actor = self._config, self.actor
+        minibatch = self._batch.flatten(1).index_select(1, samples)
+        by_actor, by_log_std, divergence = self._actor_gradients(samples, minibatch)
+        by_critic = self._critic_gradient(samples, minibatch[-1])
+        parallel.average(by_actor, by_log_std, divergence, by_critic)
+
+        self.figures["divergence"] = divergence.item()
+        excess = self.figures["divergence"] / (config.target_kl * self.annealing) - _AIM
+        self.actor_rate.mul_(math.exp(-_ADAPTATION * min(excess, _LARGEST_EXCESS)))
+        rate = self.actor_rate.clamp_(_LEAST_RATE, config.learning_rate).item()
+        self.actor_soap.step(by_actor, rate, observe)
+        self.critic_soap.step(by_critic, config.learning_rate * self.annealing, observe)
+        actor.log_noise.grad = actor.both_sides(by_log_std) - config.entropy * self.annealing
+        self.optimisers[0].step()
+        actor.log_noise.clamp_(math.log(_LEAST_NOISE), math.log(self.most_noise))
+
+    def _actor_gradients(self, samples: Tensor, minibatch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The loss's gradients by the weights and by the log noise, and the KL divergence."""
         config, actor = self._config, self.actor
         action, true_estimate, (nll, advantage, _) = minibatch.split(self._sizes)
         mean, estimate = self._actor_passes.forward(samples, learn=True).split(self._sizes[:2])
@@ -128,19 +147,12 @@ class Ppo(nn.Module):
         )
         error = estimate - true_estimate
         by_estimate = error * (2 * config.velocity_loss / error.numel())
-        gradient = self._actor_passes.backward(torch.cat([by_mean, by_estimate]))
-        self.figures |= {"divergence": divergence, "velocity_error": error.square_().mean().item()}
+        self.figures["velocity_error"] = error.square_().mean().item()
+        by_weights = self._actor_passes.backward(torch.cat([by_mean, by_estimate]))
+        return by_weights, by_log_std, divergence
 
-        excess = min(divergence / (config.target_kl * self.annealing) - _AIM, _LARGEST_EXCESS)
-        self.actor_rate.mul_(math.exp(-_ADAPTATION * excess))
-        rate = self.actor_rate.clamp_(_LEAST_RATE, config.learning_rate).item()
-        self.actor_soap.step(gradient, rate, observe)
-        actor.log_noise.grad = actor.both_sides(by_log_std) - config.entropy * self.annealing
-        self.optimisers[0].step()
-        actor.log_noise.clamp_(math.log(_LEAST_NOISE), math.log(self.most_noise))
-
-    def _update_critic(self, samples: Tensor, returns: Tensor, observe: bool) -> None:
+    def _critic_gradient(self, samples: Tensor, returns: Tensor) -> Tensor:
         error = self._critic_passes.forward(samples, learn=True) - returns
         gradient = self._critic_passes.backward(error * (2 / len(returns)))
         self.figures["value_error"] = error.square_().mean().item()
-        self.critic_soap.step(gradient, self._config.learning_rate * self.annealing, observe)
+        return gradient

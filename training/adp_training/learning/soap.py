@@ -4,9 +4,12 @@ Sensors and their running averages are strongly correlated. Plain Adam spends PP
 region on the few directions that they share; this moves along all of them.
 """
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 
+from adp_training import parallel
 from adp_training.learning.network import SymmetricMlp
 
 _MOMENTUM, _SQUARES, _COVARIANCES = 0.9, 0.98, 0.97
@@ -32,9 +35,10 @@ class _Bases(nn.Module):
     def rotate_back(self, matrices: Tensor) -> None:
         torch.bmm(self.rows.bmm(matrices), self.columns.mT, out=matrices)
 
-    def refresh(self) -> None:
-        self.rows.copy_(torch.linalg.eigh(self.row_covariance.double())[1])
-        self.columns.copy_(torch.linalg.eigh(self.column_covariance.double())[1])
+    def pairs(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each covariance matrix, and the matrix for its eigenvectors."""
+        yield from zip(self.row_covariance, self.rows, strict=True)
+        yield from zip(self.column_covariance, self.columns, strict=True)
 
 
 class Soap(nn.Module):
@@ -75,6 +79,12 @@ class Soap(nn.Module):
         self._work.copy_(self.momentum)
         for bases, momentum in self._layers:
             bases.rotate_back(momentum)
-            bases.refresh()
+        pairs = [pair for bases, _ in self._layers for pair in bases.pairs()]
+        # Workers take turns. That also gives all the same eigenvectors, which are not unique.
+        for number, (covariance, vectors) in enumerate(pairs):
+            own = number % parallel.size() == parallel.rank()
+            vectors[:] = torch.linalg.eigh(covariance.double())[1] * parallel.size() if own else 0
+        parallel.average(*(vectors for _, vectors in pairs))
+        for bases, momentum in self._layers:
             bases.rotate(momentum)
         self.momentum.copy_(self._work)

@@ -13,7 +13,10 @@ from adp_training.snapshot import Snapshot
 
 
 class Base(nn.Module, ABC):
-    """Its parameters, buffers and `optimisers` are saved with the run."""
+    """Its parameters, buffers and `optimisers` are saved with the run.
+
+    Each worker has a copy. The gradients are averaged over them before each step of `optimisers`.
+    """
 
     FEATURES: tuple[str, ...] = DYNAMICS
     """Unless the settings name others."""

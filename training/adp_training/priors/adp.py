@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from adp_training import parallel
 from adp_training.config import PriorSettings
 from adp_training.learning.network import adam, compute_dtype, evaluate
 from adp_training.priors._base import Base
@@ -61,7 +62,8 @@ class Prior(Base):
         return prior_reward(evaluate(self._judging, self.windows)[:, 0], self.settings.loss)
 
     def update(self) -> None:
-        settings, random = self.settings, self.random.subset(self.settings.batch)
+        settings = self.settings
+        random = self.random.subset(max(parallel.share(settings.batch), 1))
         windows, commands = map(torch.cat, zip(*self._seen, strict=True))
         self._seen.clear()
         for _ in range(settings.updates):

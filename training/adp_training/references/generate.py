@@ -1,6 +1,5 @@
 """Solves strides over the whole command range, and poses the robot along them."""
 
-import functools
 import itertools
 
 import numpy as np
@@ -10,9 +9,9 @@ from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array
 from adp_training.config import Commands
 from adp_training.references.body import RigidBody
-from adp_training.references.legs import Legs
+from adp_training.references.solving import solve_strides
 from adp_training.references.store import ReferenceSet
-from adp_training.references.stride import Stride, StrideSolver, gait_for
+from adp_training.references.stride import Stride
 from adp_training.snapshot import Snapshot
 
 _GRID_SPACING = (0.2, 0.25, 0.5)
@@ -48,10 +47,13 @@ def stride_snapshot(build: Build, stride: Stride, poses: dict[str, Array], mass:
     )
 
 
-def generate_references(commands: Commands, build: Build) -> ReferenceSet:
-    body, clips = RigidBody(build), []
-    solver, legs = functools.cache(functools.partial(StrideSolver, body)), Legs(build, body)
-    for command in tqdm(command_grid(commands), desc="references", unit="stride", disable=None):
-        stride = solver(*gait_for(command)).solve(command)
-        clips.append(stride_snapshot(build, stride, legs.follow(stride), body.mass).rows().T)
-    return ReferenceSet(build, np.array([len(clip) for clip in clips]), np.concatenate(clips))
+def generate_references(commands: Commands, build: Build, workers: int = 0) -> ReferenceSet:
+    """Solved by `workers` processes, where 0 takes every core."""
+    grid, mass = command_grid(commands), RigidBody(build).mass
+    solved = solve_strides(grid, build, workers)
+    clips = {
+        row: stride_snapshot(build, stride, poses, mass).rows().T
+        for row, stride, poses in tqdm(solved, "references", len(grid), unit="stride", disable=None)
+    }
+    ordered = [clips[row] for row in range(len(grid))]
+    return ReferenceSet(build, np.array([len(clip) for clip in ordered]), np.concatenate(ordered))

@@ -1,14 +1,12 @@
 """Where a study's runs take place: in local processes, or on a Slurm cluster."""
 
-import multiprocessing
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from multiprocessing import connection
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from adp_core.errors import AdpError
-from adp_experiments.workers import stay_with_parent
+from adp_training.processes import run_in_processes
 
 Task = Callable[[], None]
 Executor = Callable[[Sequence[Task]], Iterator[tuple[int, str]]]
@@ -18,40 +16,9 @@ _SLURM_DEFAULTS = {"time": 240, "cpus_per_task": 1, "mem": "3G", "job_name": "ad
 
 
 def run_locally(tasks: Sequence[Task], workers: int) -> Iterator[tuple[int, str]]:
-    context = multiprocessing.get_context("spawn")
-    waiting, running = list(enumerate(tasks)), dict[Any, Any]()
-    try:
-        while waiting or running:
-            while waiting and len(running) < workers:
-                index, task = waiting.pop(0)
-                receiver, sender = context.Pipe(duplex=False)
-                process = context.Process(target=_attempt, args=(task, sender))
-                process.start()
-                sender.close()
-                running[receiver] = index, process
-            ended: list[Any] = connection.wait(running)
-            for ready in ended:
-                index, process = running.pop(ready)
-                try:
-                    failure = ready.recv()
-                except EOFError:
-                    process.join()
-                    failure = f"its process ended with status {process.exitcode}"
-                process.join()
-                yield index, failure
-    finally:
-        for _, process in running.values():
-            process.kill()
-
-
-def _attempt(task: Task, sender: connection.Connection) -> None:
-    stay_with_parent()
-    try:
-        task()
-    except Exception as error:  # One run's failure must not end the study.
-        sender.send(str(error) if isinstance(error, AdpError) else repr(error))
-    else:
-        sender.send("")
+    with closing(run_in_processes(tasks, workers)) as endings:
+        for index, outcome in endings:
+            yield index, str(outcome) if isinstance(outcome, AdpError) else ""
 
 
 def run_on_slurm(

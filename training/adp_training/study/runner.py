@@ -52,9 +52,9 @@ def _references(job: Job, folder: Path) -> Path:
     robot = f"{build.variant}-{job.config.robots.hands}"
     path = folder / f"references-{robot}-{digest(commands.model_dump())}.npz"
     if not path.exists():
-        from adp_training.references.generate import generate_references
+        from adp_training.references.cache import references_for
 
-        generate_references(commands, build).save(path)
+        references_for(commands, build).save(path)
     return path
 
 
