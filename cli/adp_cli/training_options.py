@@ -12,7 +12,7 @@ DEFAULT_RUN = Path("runs/default")
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--config", metavar="FILE", help="a YAML file, or `shipped` for the shipped policy's recipe"
+        "--config", metavar="FILE", help="a YAML file, or a recipe's name: shipped or paper"
     )
     parser.add_argument(
         "overrides", nargs="*", metavar="KEY=VALUE", help="such as seed=1 or ppo.epochs=3"
@@ -20,10 +20,8 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def config_from(args: argparse.Namespace) -> "TrainConfig":
-    from adp_core.settings import CONFIG_DIR, load_settings
-    from adp_training.config import TrainConfig
+    from adp_core.settings import load_settings
+    from adp_training.config import TrainConfig, recipe_file
 
-    path = None if args.config is None else Path(args.config)
-    if args.config == "shipped":
-        path = CONFIG_DIR / "shipped.yaml"
+    path = None if args.config is None else recipe_file(args.config)
     return load_settings(TrainConfig, path, args.overrides)

@@ -140,14 +140,15 @@ def test_accelerations_and_momentum_agree_with_mujoco_for_altered_robots(build, 
     table.mass *= torch.tensor(rng.uniform(0.8, 1.3, table.mass.shape))
     table.centre += torch.tensor(rng.uniform(-0.02, 0.02, table.centre.shape))
     table.gravity += torch.tensor(rng.uniform(-1, 1, table.gravity.shape))
-    put(table.push_force, rng.uniform(-300, 300, table.push_force.shape))
+    push = table.rows("push_force", "mass")
+    put(push, rng.uniform(-300, 300, push.shape))
     for i, position, velocity, acceleration, torque in free_step(engine):
         model.body_mass[1:], model.body_ipos[1:] = table.mass[:, i], table.centre[..., i]
         model.body_sameframe[1:] = 0
         model.opt.gravity = table.gravity[:, i]
         mujoco.mj_setConst(model, data)
         data.qpos, data.qvel, data.qfrc_applied[6:] = position, velocity, torque
-        data.body(body_id(model, robot, robot.torso_link)).xfrc_applied[:3] = table.push_force[:, i]
+        data.body(body_id(model, robot, robot.torso_link)).xfrc_applied = push[:, i]
         mujoco.mj_forward(model, data)
         mujoco.mj_subtreeVel(model, data)
         assert_close(acceleration, data.qacc, build)

@@ -120,6 +120,34 @@ class Bandit:
         return -(action[[0, 2]] - 0.7).square().sum(0), torch.ones(128)
 
 
+class Flicker(Bandit):
+    """Its input flips in each step, and an action should follow it."""
+
+    def __init__(self, calm):
+        self.inputs, self.calm = torch.ones(3, 128), torch.full((128,), calm)
+
+    def step(self, action):
+        reward = -(action[[0, 2]] - 0.7 * self.inputs[0]).square().sum(0)
+        self.inputs = -self.inputs
+        return reward, torch.ones(128)
+
+
+def test_the_smoothness_loss_holds_back_the_mean_action_only_while_calm():
+    swings = []
+    for calm in 0.0, 1.0:
+        torch.manual_seed(0)
+        config, random = small(128), RandomSource(torch.Generator().manual_seed(0), 128)
+        settings = config.ppo.model_copy(update={"smoothness": 1.0})
+        ppo = Ppo(settings, config.actor, Flicker(calm), random)
+        ppo.smoothness = settings.smoothness
+        for _ in range(40):
+            ppo.collect()
+            ppo.update()
+        both = ppo.actor.network(torch.tensor([[1.0] * 3, [-1.0] * 3])).detach()[:, 0]
+        swings.append(both[0] - both[1])
+    assert swings[0] > 1.1 and 0.05 < swings[1] < 0.7
+
+
 @pytest.mark.parametrize(
     ("compiler", "settings", "passes", "bases"),
     [

@@ -48,13 +48,16 @@ def test_the_rewards_of_both_losses():
     torch.testing.assert_close(prior_reward(score, "cross_entropy"), -(1 - score.sigmoid()).log())
 
 
-def test_a_window_holds_the_last_frames_of_one_episode(references):
-    prior, snapshot = make(references, window=4, features=["com_velocity"]), walking(references, 0)
+@pytest.mark.parametrize(
+    ("spacing", "windows"), [(1, [[5, 6, 7, 8], [6, 6, 7, 8]]), (2, [[2, 4, 6, 8], [6, 6, 6, 8]])]
+)
+def test_a_window_holds_the_last_frames_of_one_episode(references, spacing, windows):
+    prior = make(references, window=4, spacing=spacing, features=["com_velocity"])
     for step in range(8):
         snapshot = walking(references, 0)
         snapshot.com_vel[2] = (step + 1) * 0.25
         prior.reward(snapshot, (torch.arange(64) == 1) & (step == 4))
-    assert prior.windows[:2, 2::3].tolist() == [[5, 6, 7, 8], [6, 6, 7, 8]]
+    assert prior.windows[:2, 2::3].tolist() == windows
 
 
 @pytest.mark.parametrize(
@@ -100,7 +103,7 @@ def test_features_ignore_where_the_robot_is_and_which_way_it_faces(references, n
 
 def test_windows_come_from_the_nearest_commands_clip_and_distances_are_the_least(references):
     windows = ReferenceWindows(references, Features(DYNAMICS), 3)
-    asked = torch.tensor([[0.39, 0.01, 0.0]]).expand(2000, 3)
+    asked = torch.tensor([[0.39, 0.01, 0.0, 2.0, 0.0]]).expand(2000, 5)
     clip = windows.draw(asked, RandomSource(torch.Generator().manual_seed(0), 1)).unique(dim=0)
     np.testing.assert_allclose(clip[:, 16:19] * 0.7, [[0.4, 0, 0]] * len(clip), atol=1e-6)
     assert len(clip) in references.lengths

@@ -1,5 +1,7 @@
 """References obey the single rigid body's equations, and features mean what they say."""
 
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 import pinocchio as pin
@@ -16,8 +18,9 @@ from adp_training.features import DYNAMICS, Features
 from adp_training.references import generate, solving, store
 from adp_training.references.body import RigidBody
 from adp_training.references.cache import references_for
-from adp_training.references.generate import command_grid, generate_references, stride_snapshot
-from adp_training.references.legs import LIFT, Legs
+from adp_training.references.generate import command_grid, generate_references, motion_snapshot
+from adp_training.references.legs import Legs
+from adp_training.references.motion import LIFT
 from adp_training.references.store import ReferenceSet
 from adp_training.references.stride import FRICTION, StrideSolver, gait_for
 from adp_training.snapshot import Snapshot
@@ -91,7 +94,7 @@ def test_forces_stay_in_the_friction_cones_and_under_the_soles(stride):
 
 def test_a_stride_follows_its_command_and_has_the_right_contacts(stride):
     features = unscaled(
-        stride_snapshot(STANDARD, stride, Legs(STANDARD, BODY).follow(stride), BODY.mass)
+        motion_snapshot(STANDARD, stride, Legs(STANDARD, BODY).follow(stride), BODY.mass)
     )
     assert len(features) == 22
     np.testing.assert_allclose(features[-3:].mean(1), 0, atol=0.01)
@@ -178,13 +181,13 @@ def test_bad_sets_are_refused_by_cause(references, tmp_path, monkeypatch):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(AdpError, match=r"references\.npz is not a usable"):
         ReferenceSet.load(path, STANDARD)
-    ReferenceSet(STANDARD, references.lengths, references.frames * np.nan).save(path)
+    replace(references, frames=references.frames * np.nan).save(path)
     with pytest.raises(AdpError, match="non-finite"):
         ReferenceSet.load(path, STANDARD)
     with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", 3)
+        patch.setattr(store, "FORMAT_VERSION", 4)
         references.save(path)
-    with pytest.raises(AdpError, match="format is 3, not 2"):
+    with pytest.raises(AdpError, match="format is 4, not 2 or 3"):
         ReferenceSet.load(path, STANDARD)
 
 

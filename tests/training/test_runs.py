@@ -309,15 +309,21 @@ def test_conditions_widen_the_randomisation(tmp_path, capsys):
     assert (config.robots.variants, config.robots.delay) == ((5, 11, 13, 15, 18), (0, 0.04))
     knees = Trainer(config, None).task.engine.table.driving_torque[[3, 9]]
     assert 0.5 <= (knees[0] / knees[1]).min() < 0.7
-    path.write_text("delay: 0.06")
+    path.write_text("delay: 0.05\nsensor_delay: 0.02")
     assert train(tmp_path, "--conditions", str(path)) == 2
-    assert "cannot cover these conditions: delay can be 0.04 s" in capsys.readouterr().err
+    assert (
+        "cannot cover these conditions: their delays add up to over 0.06 s"
+        in capsys.readouterr().err
+    )
 
 
 @pytest.mark.parametrize(
     ("conditions", "status", "text"),
     [
         ("variant: 6", 2, "5 and 6 have different joints"),
+        ("delay: 0.045", 0, "sensor_delay:\n  - 0.0\n  - 0.005"),
+        ("joint_damping: {waist_roll_joint: 0.5}", 0, "waist_roll_joint: 0.5"),
+        ("floor: tiles", 2, "its floors are flat"),
         ("hands: dex3", 2, "robots.hands=dex3"),
         ("joint_strength: {left_knee_joint: 0.9}", 0, "left_knee_joint: 0.6"),
         ("joint_strength: {left_knee_joint: 0.4}", 0, "left_knee_joint: 0.4"),

@@ -7,21 +7,25 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.stats import ttest_ind
 
 from adp_cli.main import main
 from adp_core.errors import AdpError
 from adp_core.policy import Policy
 from adp_core.settings import CONFIG_DIR, load_settings
 from adp_sim.conditions import NOMINAL
+from adp_training.config import TrainConfig, recipe_file
+from adp_training.study import plan as planning
 from adp_training.study import probe
 from adp_training.study.executors import run_locally
 from adp_training.study.ledger import Ledger
 from adp_training.study.plan import Judging, Study, plan
 from adp_training.study.runner import run_study
-from adp_training.study.tables import fill_page, tables
+from adp_training.study.tables import ABLATIONS, Column, fill_page, tables
 
 GRID = """seeds: [3, 4]
 base:
@@ -77,6 +81,38 @@ def test_first_seeds_come_first_and_only_what_changed_is_run_again(grid):
 def test_every_setting_of_the_task_the_robot_and_the_learner_counts_in_a_key(grid):
     changes = "threads=1 task.gating=false robots.hands=dex3 ppo.optimiser=adam ppo.passes=autograd"
     assert len({jobs_of(grid, f"base.{change}")[0].key for change in changes.split()}) == 5
+
+
+def test_a_result_is_not_reused_once_the_code_has_changed(grid, monkeypatch, tmp_path):
+    (tmp_path / "studied" / "logs").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(planning, "_CODE", ("studied",))
+    (tmp_path / "studied" / "__init__.py").touch()
+    assert len(pretend(grid)) == 4
+    (tmp_path / "studied" / "logs" / "report.py").write_text("changed = True")
+    assert pretend(grid) == []
+    (tmp_path / "studied" / "engine.hpp").write_text("// changed")
+    assert len(pretend(grid)) == 4
+
+
+def test_the_papers_study_has_its_recipe_and_five_seeds_for_the_first_table():
+    jobs = jobs_of(CONFIG_DIR / "study_paper.yaml")
+    seeds = Counter(job.variant for job in jobs)
+    assert [seeds[name] for name in ("none", "constant", "pointwise", "amp", "adp")] == [5] * 5
+    assert {seeds[name] for name in ABLATIONS if name != "adp"} == {3}
+    recipe = load_settings(TrainConfig, recipe_file("paper"))
+    assert all(job.config.rewards == recipe.rewards and not job.config.task.gating for job in jobs)
+    assert sum(bool(weight) for _, weight in recipe.rewards) == 10
+
+
+def test_a_difference_has_welchs_interval():
+    ours, base = [91.0, 70.0, 84.0, 99.0], [50.0, 58.0, 51.0]
+    low, high = ttest_ind(ours, base, equal_var=False).confidence_interval()
+    runs = ([{"j80": value} for value in values] for values in (ours, base))
+    assert (
+        Column("", "j80", 2).difference(*runs)
+        == f"{(low + high) / 2:+.2f} ± {(high - low) / 2:.2f}"
+    )
 
 
 def test_other_references_under_the_same_name_are_another_config(grid, tmp_path):
@@ -176,7 +212,7 @@ def test_the_committed_results_are_the_shipped_grids_and_the_manual_shows_them(p
     root = pytestconfig.rootpath
     for name in "study", "study_weights":
         runs = Ledger(root / "results" / f"{name}.json").runs
-        keys = {job.key for job in jobs_of(CONFIG_DIR / f"{name}.yaml")}
-        assert {run["key"] for run in runs} <= keys
+        planned = [(job.variant, job.config) for job in jobs_of(CONFIG_DIR / f"{name}.yaml")]
+        assert all((run["variant"], TrainConfig(**run["settings"])) in planned for run in runs)
     page = (root / "docs" / "study.md").read_text()
     assert fill_page(page, Ledger(root / "results" / "study.json").runs) == page

@@ -182,7 +182,7 @@ def test_levels_settle_where_the_wanted_share_survives():
     count = 2000
     table, random = StateTable(29, count), RandomSource(torch.Generator().manual_seed(0), count)
     table.friction.fill_(0.8)
-    pushes = PushCurriculum(Pushes(force_share=0, pace=20), STANDARD.mass, table, random)
+    pushes = PushCurriculum(Pushes(force_share=0, pace=20), STANDARD, table, random)
     heading, fell = torch.tensor([[0.0], [1.0]]).expand(2, count), torch.zeros(count) > 0
     for _ in range(3000):
         table.base_vel.zero_()
@@ -198,10 +198,41 @@ def test_a_force_delivers_the_impulse_of_its_level():
     table, random = StateTable(29, 200), RandomSource(torch.Generator().manual_seed(0), 200)
     table.friction.fill_(0.8)
     config = Pushes(force_share=1, first_level=2, testing_share=1, pace=0, interval=(9, 9))
-    pushes, impulse = PushCurriculum(config, STANDARD.mass, table, random), 0
+    pushes, impulse = PushCurriculum(config, STANDARD, table, random), 0
     for _ in range(200):
         pushes.advance(torch.ones(2, 200), torch.zeros(200) > 0)
         impulse = impulse + table.push_force * CONTROL_PERIOD
     levels = impulse.norm(dim=0) / STANDARD.mass / 2
     assert 0.75 <= levels.min() < 0.78 < 1.12 < levels.max() <= 1.15
     assert not table.base_vel.any()
+
+
+def test_a_shove_between_the_shoulders_turns_the_torso_while_it_lasts():
+    table, random = StateTable(29, 200), RandomSource(torch.Generator().manual_seed(0), 200)
+    table.base_quat[[0, 3]] = 0.5**0.5  # It faces along y, so its shoulders lie along x.
+    config = Pushes(force_share=0, shoulder_share=1, interval=(9, 9))
+    pushes, impulse, turn = PushCurriculum(config, STANDARD, table, random), 0, 0
+    for _ in range(200):
+        pushes.advance(torch.ones(2, 200), torch.zeros(200) > 0)
+        impulse, turn = impulse + table.push_force, turn + table.push_torque
+    torch.testing.assert_close(turn[1], 0.08 * impulse[0])
+    beside = turn[2] / impulse[1]
+    assert -0.162 < beside.min() < -0.14 and 0.14 < beside.max() < 0.162
+    assert not table.push_torque.any()
+
+
+def test_delayed_sensors_give_the_step_before_but_never_the_last_episode():
+    task = task_of(robots=PLAIN | {"sensor_delay": (0.02, 0.02)})
+    table, restarted = task.engine.table, torch.arange(12) == 3
+    before = table.joint_pos.clone()
+    table.joint_pos += 0.1
+    angles = task.randomisation.measure(task.motion.projected_gravity, restarted)[2]
+    torch.testing.assert_close(angles, before + 0.1 * restarted)
+
+
+def test_a_joints_damping_and_friction_are_drawn_up_to_their_factors():
+    factors = {"joint_damping": {"left_knee_joint": 2}, "joint_friction": {"left_knee_joint": 0}}
+    table = task_of(64, robots=PLAIN | factors).engine.table
+    damping, friction = (values[3] / values[9] for values in (table.damping, table.dry_friction))
+    assert 1 <= damping.min() < 1.1 and 1.9 < damping.max() <= 2
+    assert 0 <= friction.min() < 0.1 and 0.9 < friction.max() <= 1

@@ -11,12 +11,19 @@ from adp_core import g1
 from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
-from adp_core.settings import JointName, Settings, one_of
+from adp_core.settings import CONFIG_DIR, JointName, Settings, one_of
 from adp_core.slots import SLOT_NAMES, kind_of
 
 _JOINT_KINDS = dict.fromkeys(map(kind_of, SLOT_NAMES))
 _LARGEST = 1e12
 """Of any number in a recipe, so that it and its square fit a float32."""
+RECIPES = "paper", "shipped"
+"""Those that come with ADP."""
+
+
+def recipe_file(name: str) -> Path:
+    """`name` is one of `RECIPES`, or a file's."""
+    return CONFIG_DIR / f"{name}.yaml" if name in RECIPES else Path(name)
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -107,6 +114,9 @@ class Robots(Settings):
     """On the gains and torque limits of all motors."""
     joint_strength: dict[JointName, Annotated[float, Field(gt=0, le=2)]] = Field({})
     """By joint name: each such joint gets a further factor, between 1 and this."""
+    joint_damping: dict[JointName, Annotated[float, Field(ge=0, le=10)]] = Field({})
+    joint_friction: dict[JointName, Annotated[float, Field(ge=0, le=10)]] = Field({})
+    """Likewise, on its damping gain and on its gears' friction."""
     gear_friction: Range = (0.0, 1.3)
     """As a share of the vendor's figures."""
     floor_friction: PositiveRange = (0.4, 1.2)
@@ -115,6 +125,8 @@ class Robots(Settings):
     """rad, at most. Half of the floors are level."""
     delay: Range = (0.0, 0.03)
     """s, of commands; at most two control periods."""
+    sensor_delay: Range = (0.0, 0.0)
+    """s, of readings; at most one control period."""
     sensor_noise: Range = (0.0, 1.3)
     """As a share of the benchmark's realistic noise."""
     attitude_bias: NonNegative = 0.04
@@ -144,6 +156,8 @@ class Robots(Settings):
             )
         if self.delay[1] > 2 * CONTROL_PERIOD:
             raise ValueError(f"delay can be {2 * CONTROL_PERIOD} s at most")
+        if self.sensor_delay[1] > CONTROL_PERIOD:
+            raise ValueError(f"sensor_delay can be {CONTROL_PERIOD} s at most")
         return self
 
 
@@ -161,12 +175,23 @@ class Pushes(Settings):
     """A testing push moves its level by pace x (survived - success) / environments, in m/s."""
     force_share: Share = 0.2
     """Of pushes that come as a force on the torso, rather than as a change of velocity."""
+    shoulder_share: Share = 0.0
+    """Of pushes that come as such a force, but anywhere between the shoulders."""
     force_duration: PositiveRange = (0.1, 0.3)
+
+    @model_validator(mode="after")
+    def _check(self) -> "Pushes":
+        if self.force_share + self.shoulder_share > 1:
+            raise ValueError("force_share and shoulder_share add up to more than 1")
+        return self
 
 
 class Targets(Section):
     """The gait and the effort that the rewards ask for."""
 
+    velocity_tolerance: Positive = 0.15
+    yaw_rate_tolerance: Positive = 0.5
+    """The squared errors, in m/s and rad/s, at which `velocity` and `yaw_rate` fall to 1/e."""
     pelvis_height: Positive = 0.74
     """m, at least. This is a little under the standing pose's."""
     stance_width: Positive = 0.17
@@ -183,6 +208,8 @@ class Targets(Section):
     """Of its torque limit, that a joint can hold for good without overheating."""
     lasting_torque: dict[JointKind, Positive] = Field({"ankle_roll": 2.5})
     """N m, for the kinds of joint that heat sooner."""
+    walking_torque: dict[JointKind, Positive] = Field({"ankle_roll": 3.0, "knee": 18.0})
+    """N m, for the kinds of joint that `strain` spares."""
     posture: dict[JointKind, NonNegative] = (
         {"hip_pitch": 0.1, "hip_roll": 3.0, "hip_yaw": 5.0, "knee": 0.1, "ankle_pitch": 0.1}
         | {"ankle_roll": 1.0, "waist_yaw": 4.0, "waist_roll": 8.0, "waist_pitch": 8.0}
@@ -223,6 +250,11 @@ class Rewards(Settings):
     lean: Number = -10.0
     self_contact: Number = -0.5
     feet_close: Number = -0.5
+    strain: Number = 0.0
+    energy: Number = 0.0
+    bounce: Number = 0.0
+    wobble: Number = 0.0
+    deviation: Number = 0.0
 
 
 class Stage(Settings):
@@ -246,8 +278,12 @@ class Task(Section):
     """Limits on the horizontal part of gravity's direction, the pelvis's height (m) and that of
     anything but a foot (m), a little short of the benchmark's. 0 leaves one out."""
     gating: bool = True
-    gates: dict[RewardName, Share] = {"action_rate": 0.6, "torque": 0.7} | dict.fromkeys(
-        ["posture", "upright", "crouch", "low_step", "action_jerk", "slip", "feet_close"], 1.0
+    gates: dict[RewardName, Share] = (
+        {"action_rate": 0.6, "torque": 0.7}
+        | dict.fromkeys(
+            ["posture", "upright", "crouch", "low_step", "action_jerk", "slip", "feet_close"], 1.0
+        )
+        | {"strain": 1.0, "energy": 1.0}
     )
     """With `gating`, the share of each term that a recovery is spared, to use the whole body."""
     ramping: bool = True
@@ -266,11 +302,15 @@ class PriorSettings(Settings):
     """Names of functions in `features/`. By default the kind's own."""
     references: Path | None = None
     """A file from `adp reference`. By default the run solves its own."""
+    recoveries: Annotated[int, Field(ge=0, le=4096)] = 0
+    """Pushes from which the run's own references recover, beside their strides."""
     weight: NonNegative = 0.5
     tolerance: Positive = 0.7
     """For `pointwise`: the RMS distance from the references at which the reward is 1 / e."""
     loss: Literal["least_squares", "cross_entropy"] = "least_squares"
     window: Annotated[int, Field(ge=1, le=64)] = 8
+    spacing: Annotated[int, Field(ge=1, le=16)] = 1
+    """Control steps between the frames of a window."""
     gradient_penalty: NonNegative = 20.0
     hidden: Widths = (128, 64)
     learning_rate: LearningRate = 3e-4
@@ -306,6 +346,9 @@ class PpoSettings(Settings):
     """The critic's, and the actor's at most."""
     velocity_loss: NonNegative = 0.5
     """Weight of a side task: the actor estimates its centre of mass's velocity."""
+    smoothness: NonNegative = 0.0
+    """Weight of a loss on the change of the mean action between two steps of calm walking. Unlike a
+    reward, it does not charge for exploration."""
     annealing: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The last share of the run, in which learning rates and the entropy bonus fall."""
     optimiser: Literal["soap", "adam"] = "soap"
@@ -350,8 +393,9 @@ class TrainConfig(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> "TrainConfig":
-        if self.second_prior.references:
-            raise ValueError("both priors use prior.references; leave out second_prior.references")
+        for name in "references", "recoveries":
+            if getattr(self.second_prior, name):
+                raise ValueError(f"both priors use prior.{name}; leave out second_prior.{name}")
         for name in "actor_observations", "critic_observations":
             if not any(getattr(self.task, name).values()):
                 raise ValueError(f"task.{name} must leave at least one on")

@@ -31,3 +31,7 @@ def learner_values(config: TrainConfig, steps: int) -> tuple[float, float, float
     first, last = config.actor.noise, min(config.actor.last_noise, config.actor.noise)
     noise = first * (last / first) ** min(annealed / _QUIETING_SHARE, 1)
     return discount, max(1 - annealed, _LAST_RATE_SHARE), noise
+
+
+def smoothness(config: TrainConfig, steps: int) -> float:
+    return config.ppo.smoothness * (_ramp(config, steps) if config.task.ramping else 1)

@@ -50,6 +50,7 @@ class Trainer:
         config, ppo = self.config, self.ppo
         self.task.weigh_rewards(schedule.reward_weights(config, self.steps))
         ppo.discount, ppo.annealing, ppo.most_noise = schedule.learner_values(config, self.steps)
+        ppo.smoothness = schedule.smoothness(config, self.steps)
         self._collect()
         for name, learner in self._learners.items():
             learner.update()
@@ -99,7 +100,7 @@ class Trainer:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps = self._reported_at = state["steps"]
-        self.task.pushes.levels.copy_(state["levels"])
+        self.task.pushes.levels[: len(state["levels"])] = state["levels"]
         self.task.blow_ups.copy_(state["blow_ups"])
         self._generator.manual_seed(self._seed())
         for name, learner in self._learners.items():

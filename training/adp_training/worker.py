@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
@@ -50,11 +49,18 @@ def _trainer(
     config: TrainConfig, references: ReferenceSet | None, state: dict[str, Any] | None
 ) -> Trainer:
     """Worker 0 hands its references and saved state to the others, which need no folder."""
-    clips = references and [torch.tensor(a) for a in (references.lengths, references.frames)]
+    clips = references and (
+        torch.tensor(references.lengths),
+        torch.tensor(references.frames),
+        references.strides,
+    )
     settings, clips, state = parallel.from_first([config.model_dump(mode="json"), clips, state])
     if changes := _changes(TrainConfig(**settings), config, _MAY_DIFFER):
         raise AdpError(f"worker 0 has other settings than worker {parallel.rank()} ({changes})")
-    trainer = Trainer(config, clips and ReferenceSet(config.robots.build, *map(np.asarray, clips)))
+    if clips:
+        lengths, frames, strides = clips
+        references = ReferenceSet(config.robots.build, lengths.numpy(), frames.numpy(), strides)
+    trainer = Trainer(config, references)
     if state:
         trainer.restore(state)
     return trainer
@@ -101,7 +107,7 @@ def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceS
         references = ReferenceSet.load(config.prior.references, build)
         references.check_covers(config.commands.ranges, config.prior.references)
     else:
-        references = references_for(config.commands, build, config.threads)
+        references = references_for(config.commands, build, config.threads, config.prior.recoveries)
     references.save(copy)
     return references
 

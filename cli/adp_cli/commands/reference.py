@@ -1,4 +1,8 @@
-"""Solve reference strides over the command range, and store their dynamics features."""
+"""Make the references that a prior compares a policy with, and show them.
+
+They are solved over the recipe's commands, or made from motion clips. With prior.references=FILE,
+that file is only shown.
+"""
 
 import argparse
 from pathlib import Path
@@ -17,18 +21,58 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="default: %(default)s",
     )
+    add = parser.add_argument
+    add(
+        "--from", dest="motions", type=Path, nargs="+", metavar="CSV", help="use these motion clips"
+    )
+    add(
+        "--rate", type=float, default=30.0, metavar="HZ", help="their frames a second (default: 30)"
+    )
+    add("--plot", type=Path, metavar="PNG", help="plot some clips' forces, momentum and footholds")
+    add("--video", type=Path, metavar="FILE", help="film the robot in those clips, as .mp4 or .gif")
+    add(
+        "--clips",
+        type=int,
+        nargs="+",
+        default=[],
+        metavar="N",
+        help="show the clips of these numbers",
+    )
     measuring.add_options(parser, "force")
 
 
 def run(args: argparse.Namespace) -> int:
     config = config_from(args)
+    from adp_experiments.figures import PLOT
+    from adp_sim.conditions import Conditions
+    from adp_sim.video import VIDEO
+    from adp_training.references import showing
     from adp_training.references.cache import references_for
-    from adp_training.references.store import REFERENCE_SET
+    from adp_training.references.inverse_dynamics import references_from
+    from adp_training.references.store import REFERENCE_SET, ReferenceSet
 
-    REFERENCE_SET.check_output(args.output, args.force, [args.config])
-    references = references_for(config.commands, config.robots.build, config.threads)
-    references.save(args.output)
+    build, stored = config.robots.build, config.prior.references
+    output = None if stored and not args.motions else args.output
+    for kind, path in (REFERENCE_SET, output), (PLOT, args.plot), (VIDEO, args.video):
+        kind.check_output(path, args.force, [args.config, *(args.motions or ())])
+    if args.motions:
+        references = references_from(args.motions, args.rate, build)
+    elif stored:
+        references = ReferenceSet.load(stored, build)
+    else:
+        references = references_for(config.commands, build, config.threads, config.prior.recoveries)
+    clips = showing.chosen_clips(references, args.clips)
+    if output:
+        references.save(output)
+    if args.plot:
+        showing.plot_clips(clips, args.plot)
+    if args.video:
+        showing.film_clips(
+            clips, Conditions(variant=build.variant, hands=config.robots.hands), args.video
+        )
     print(
-        f"Wrote {len(references.lengths)} strides. Next: adp train prior.references={args.output}"
+        f"{output or stored} has {references.strides} strides and "
+        f"{len(references.lengths) - references.strides} other clips. "
+        f"Next: adp train prior.references={output or stored}"
     )
     return 0

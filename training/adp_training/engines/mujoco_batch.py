@@ -53,7 +53,7 @@ class MujocoEngine(Engine):
     def simulate(self, steps: int) -> None:
         batch, read, table, motors = self._batch, self._read, self.table, self.build.motors
         batch.qpos, batch.qvel = self._qpos, self._qvel
-        batch.xfrc_applied[:, self._torso, :3] = read("push_force")
+        batch.xfrc_applied[:, self._torso] = np.hstack([read("push_force"), read("push_torque")])
         limits = "driving_torque", "braking_torque", "corner_speed", "no_load_speed"
         curves = TorqueEnvelope(replace(motors, **{name: read(name) for name in limits}))
         batch.time = 1.0  # MuJoCo restarts a simulation that diverges, from time zero.

@@ -65,6 +65,8 @@ class StateTable:
     """Newest first."""
     push_force: Annotated[Tensor, 3]
     """On the torso's centre of mass."""
+    push_torque: Annotated[Tensor, 3]
+    """On the torso."""
 
     # Parameters
     mass: Annotated[Tensor, "bodies"]

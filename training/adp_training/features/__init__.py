@@ -16,6 +16,8 @@ DYNAMICS = (*_MOTION, "foot_force", "contact", *_TASK)
 """The paper's 22 numbers."""
 KINEMATICS = ("joint_angles", "joint_speeds", "pelvis_pose", "pelvis_twist", "feet", *_TASK)
 """AMP's, conditioned on the command in the same way."""
+STANDING_HEIGHT = 0.75
+"""m, of the pelvis. It only brings heights near zero, for references and rollouts alike."""
 _LARGEST = 10.0
 """A bound on scaled features, whose forces spike in a crash."""
 

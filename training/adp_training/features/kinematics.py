@@ -4,14 +4,12 @@ import torch
 from torch import Tensor
 
 from adp_core.slots import SLOT_NAMES
-from adp_training.features import feature
+from adp_training.features import STANDING_HEIGHT, feature
 from adp_training.frames import column
 from adp_training.snapshot import Snapshot
 
 _JOINTS = SLOT_NAMES.index("left_shoulder_pitch_joint")
 """The slots of the legs and the waist come before it."""
-_HEIGHT = 0.75
-"""m. It only brings heights near zero, for references and rollouts alike."""
 
 
 @feature(*[0.35] * _JOINTS)
@@ -27,7 +25,7 @@ def joint_speeds(s: Snapshot) -> Tensor:
 @feature(0.1, 0.2, 0.2)
 def pelvis_pose(s: Snapshot) -> Tensor:
     """Height and tilt."""
-    return torch.cat([s.base_pos[2:] - _HEIGHT, s.up[:2]])
+    return torch.cat([s.base_pos[2:] - STANDING_HEIGHT, s.up[:2]])
 
 
 @feature(0.7, 0.4, 0.4, 2.0, 2.0, 2.0)
@@ -39,5 +37,5 @@ def pelvis_twist(s: Snapshot) -> Tensor:
 def feet(s: Snapshot) -> Tensor:
     """From a point on the floor below a standing pelvis, in the heading frame."""
     places = s.in_heading(s.foot_pos - s.base_pos)
-    places[:, 2] += _HEIGHT
+    places[:, 2] += STANDING_HEIGHT
     return places.flatten(0, 1)

@@ -79,6 +79,11 @@ class Ppo(nn.Module):
         self._sizes = [self.actor.size, len(env.estimate_mirror), 3]
         self._batch = torch.zeros(sum(self._sizes), steps, count)
         """Each sample's action, true estimate, negative log-probability, advantage and return."""
+        self.smoothness = 0.0
+        """The weight of that loss, set by the schedule."""
+        self._means = torch.zeros(self.actor.size, steps + 1, count)
+        """The mean action before the rollout, and then in each of its steps."""
+        self._calm = torch.zeros(steps, count)
         self._samples = torch.arange((steps + 1) * count).view(steps + 1, count)
         self._actor_passes = passes_for(config.passes, self.actor.network, steps * count)
         self._critic_passes = passes_for(config.passes, self.critic, (steps + 1) * count)
@@ -89,6 +94,7 @@ class Ppo(nn.Module):
         env, actor, count = self._env, self.actor, self._random.count
         actions, estimates, (nll, _, _) = self._batch.split(self._sizes)
         log_std = actor.both_sides(actor.log_noise)
+        self._means[:, 0] = self._means[:, -1]
         for step, samples in enumerate(self._samples):
             self._critic_passes.store(step * count, env.critic_inputs)
             if step == len(self.reward):  # The state after the last step is only valued.
@@ -96,6 +102,8 @@ class Ppo(nn.Module):
             self._actor_passes.store(step * count, env.inputs)
             noise = self._random.normal(actor.size)
             action = self._actor_passes.forward(samples)[: actor.size]
+            if self._config.smoothness:
+                self._means[:, step + 1], self._calm[step] = action, env.calm
             actions[:, step] = action.addcmul_(log_std.exp()[:, None], noise)
             nll[step], estimates[:, step] = noise.square_().sum(0) / 2 + log_std.sum(), env.estimate
             self.reward[step], self.done[step] = env.step(action)
@@ -145,6 +153,10 @@ class Ppo(nn.Module):
         by_mean, by_log_std, divergence = surrogate_gradients(
             mean, actor.both_sides(actor.log_noise), action, nll, advantage, config.clip
         )
+        if self.smoothness:
+            change = mean - self._means.flatten(1).index_select(1, samples)
+            weights = self._calm.flatten()[samples] * (2 * self.smoothness / len(samples))
+            by_mean.addcmul_(change, weights)
         error = estimate - true_estimate
         by_estimate = error * (2 * config.velocity_loss / error.numel())
         self.figures["velocity_error"] = error.square_().mean().item()

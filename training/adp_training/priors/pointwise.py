@@ -5,7 +5,7 @@ from functools import cached_property
 from torch import Tensor
 
 from adp_training.priors._base import Base
-from adp_training.references.windows import ReferenceWindows
+from adp_training.references.windows import ReferenceWindows, situation_of
 from adp_training.snapshot import Snapshot
 
 
@@ -17,5 +17,5 @@ class Prior(Base):
         return ReferenceWindows(self.references, self.features, 1)
 
     def reward(self, snapshot: Snapshot, fell: Tensor) -> Tensor:
-        distance = self._references.distance(self.features(snapshot).T, snapshot.command.T)
+        distance = self._references.distance(self.features(snapshot).T, situation_of(snapshot))
         return (distance / self.settings.tolerance).square_().neg_().exp_()

@@ -1,4 +1,4 @@
-"""Whole-body poses for a stride, by inverse kinematics with Pinocchio."""
+"""Whole-body poses for a rigid body's motion, by inverse kinematics with Pinocchio."""
 
 import numpy as np
 import pinocchio as pin
@@ -6,10 +6,8 @@ import pinocchio as pin
 from adp_core.build import Build
 from adp_core.constants import Array
 from adp_training.references.body import RigidBody
-from adp_training.references.stride import Stride
+from adp_training.references.motion import RigidMotion
 
-LIFT = 0.08
-"""m, of a sole in mid-swing."""
 _TASK_WEIGHTS = np.r_[[10.0, 10.0, 2.0], [3.0] * 3, ([30.0] * 3 + [1.0] * 3) * 2]
 """Of the centre of mass, the pelvis's attitude and each foot's pose. Height gives way first, so
 that a long step lowers the body."""
@@ -19,18 +17,6 @@ _LEAST_KNEE_BEND = 0.15
 """rad. A straight knee is singular."""
 _LONGEST_STEP, _FIRST_ITERATIONS, _ITERATIONS = 0.2, 20, 4
 """Of Gauss-Newton. Later knots start from the pose before, so they need few iterations."""
-
-
-def sole_places(stride: Stride, side: int) -> Array:
-    """The middle of a sole (m) and its yaw (rad): 4 x states. A swing starts and ends at rest."""
-    knots = stride.force.shape[2]
-    since = np.arange(knots + 1) - side * knots // 2
-    strides, phase = np.divmod(since, knots)
-    swung = np.clip((phase - stride.stance) / max(knots - stride.stance, 1), 0, 1)
-    holds = stride.footholds[side]
-    blend = swung**2 * (3 - 2 * swung)
-    x, y, yaw = (holds[strides + 1] * (1 - blend[:, None]) + holds[strides + 2] * blend[:, None]).T
-    return np.stack([x, y, LIFT * np.sin(np.pi * swung) ** 2, yaw])
 
 
 class Legs:
@@ -45,18 +31,17 @@ class Legs:
         self._data = self._model.createData()
         self._feet = [self._model.getFrameId(link) for link in build.foot_links]
 
-    def follow(self, stride: Stride) -> dict[str, Array]:
-        """The fields of a `Snapshot` that describe a pose, for each of the stride's states.
+    def follow(self, motion: RigidMotion) -> dict[str, Array]:
+        """The fields of a `Snapshot` that describe a pose, for each of the motion's states.
 
         The pelvis turns as the rigid body does, and the centres of mass coincide.
         """
-        places = np.stack([sole_places(stride, side) for side in range(2)])
-        pose = np.r_[stride.position[:, 0], 0, 0, 0, 1, self._build.pose]
+        pose = np.r_[motion.position[:, 0], 0, 0, 0, 1, self._build.pose]
         poses, feet = [], []
-        for knot, centre in enumerate(stride.position.T):
-            attitude = pin.rpy.rpyToMatrix(stride.attitude[:, knot])
+        for knot, centre in enumerate(motion.position.T):
+            attitude = pin.rpy.rpyToMatrix(motion.attitude[:, knot])
             goals = []
-            for *middle, yaw in places[..., knot]:
+            for *middle, yaw in motion.soles[..., knot]:
                 turn = pin.rpy.rpyToMatrix(0, 0, yaw)
                 goals.append(pin.SE3(turn, np.array(middle) - turn @ self._sole))
             for _ in range(_ITERATIONS if knot else _FIRST_ITERATIONS):

@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from adp_core.errors import AdpError
 from adp_core.files import FileKind, replacing
 from adp_training.snapshot import SNAPSHOT_SIZE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 256 * 2**20
 _AXES = "forward", "left", "yaw"
 REFERENCE_SET = FileKind("a reference set", rb"\APK.*version\.npy.*lengths\.npy.*frames\.npy")
@@ -20,7 +21,7 @@ REFERENCE_SET = FileKind("a reference set", rb"\APK.*version\.npy.*lengths\.npy.
 
 @dataclass(frozen=True)
 class ReferenceSet:
-    """Periodic clips at the control rate."""
+    """Clips at the control rate."""
 
     build: Build
     """The robot that is compared with them. It is not stored."""
@@ -28,12 +29,17 @@ class ReferenceSet:
     """Frames in each clip."""
     frames: np.ndarray
     """A row for each, clip after clip, with the fields of a `Snapshot`."""
+    strides: int
+    """How many of the first clips are periodic. The others are recoveries or recorded motion."""
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:
-            np.savez_compressed(
-                file, version=FORMAT_VERSION, lengths=self.lengths, frames=self.frames
-            )
+            arrays: dict[str, Any] = {
+                "lengths": self.lengths,
+                "frames": self.frames,
+                "strides": self.strides,
+            }
+            np.savez_compressed(file, version=FORMAT_VERSION, **arrays)
 
     @classmethod
     def load(cls, path: Path, build: Build) -> "ReferenceSet":
@@ -41,9 +47,11 @@ class ReferenceSet:
             with zipfile.ZipFile(path) as packed, np.load(path) as archive:
                 if sum(entry.file_size for entry in packed.infolist()) > MAX_BYTES:
                     raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
-                if archive["version"] != FORMAT_VERSION:
-                    raise ValueError(f"its format is {archive['version']}, not {FORMAT_VERSION}")
-                found = cls(build, archive["lengths"], archive["frames"])
+                if (version := archive["version"]) not in (2, FORMAT_VERSION):
+                    raise ValueError(f"its format is {version}, not 2 or {FORMAT_VERSION}")
+                # Format 2 holds only strides.
+                strides = len(archive["lengths"]) if version == 2 else int(archive["strides"])
+                found = cls(build, archive["lengths"], archive["frames"], strides)
             found._check()
         except (OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
             raise AdpError(f"{path} is not a usable reference set: {error}") from None
@@ -55,13 +63,17 @@ class ReferenceSet:
             if low < held.min() - 1e-6 or high > held.max() + 1e-6:
                 raise AdpError(
                     f"{path} covers {name} commands from {held.min():g} to {held.max():g}, but the "
-                    f"run asks for {low:g} to {high:g}. Run `adp reference` with the same config"
+                    f"run asks for {low:g} to {high:g}. Narrow `commands`, or use other references"
                 )
 
     def _check(self) -> None:
         kinds = self.lengths.dtype, self.lengths.ndim, self.frames.dtype, self.frames.shape
         expected = np.int64, 1, np.float32, (self.lengths.sum(), SNAPSHOT_SIZE)
-        if kinds != expected or self.lengths.min() < 1:
+        if (
+            kinds != expected
+            or self.lengths.min() < 1
+            or not 0 <= self.strides <= len(self.lengths)
+        ):
             raise ValueError("its arrays do not fit together")
         if not np.isfinite(self.frames).all():
             raise ValueError("it holds a non-finite number")

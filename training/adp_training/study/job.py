@@ -8,12 +8,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from adp_core.files import alone_in, write_files
 from adp_core.policy import Policy
+from adp_core.state import STILL
 from adp_experiments.bench import BenchSettings, check_command, run_levels, run_on
 from adp_experiments.evaluation.scores import Level
 from adp_experiments.evaluation.steady import SteadyRun, run_steady
 from adp_experiments.results import to_json
 from adp_experiments.workers import Workers
-from adp_sim.conditions import NOMINAL, Conditions
+from adp_sim.conditions import NOMINAL, REALISTIC, Conditions
 from adp_training.checkpoint import Checkpoint
 from adp_training.publish import export_checkpoint
 from adp_training.references.store import ReferenceSet
@@ -21,7 +22,10 @@ from adp_training.run import train
 from adp_training.study.plan import Job, Judging
 from adp_training.study.probe import probe
 
+FALL_AS_ERROR = 3.0
+"""m/s that a fall counts for in `velocity_error_with_falls`, as the paper's figures suggest."""
 _CURVE_POINTS = 20
+_CALM = "speed", "pelvis_height", "torque_jitter", "power", "steps_per_second"
 
 
 def run_job(job: Job, folder: Path, references: Path) -> None:
@@ -52,21 +56,37 @@ def judge(
 ) -> dict[str, Any]:
     settings = BenchSettings(trials=judging.trials, seed=judging.seed, guards=judging.guards)
     check_command(policy, settings.command)
+    realistic = REALISTIC.but(variant=nominal.variant, hands=nominal.hands)
     with Workers(policy, workers) as pool:
         easy, hard = run_levels(pool, nominal, settings, [judging.push, judging.hard_push])
         levels, j80 = {easy.dv: easy, hard.dv: hard}, None
         if judging.j80:
             found = run_on(pool, nominal, settings.model_copy(update={"search": True}))
             levels, j80 = levels | {level.dv: level for level in found.levels}, found.j80
+        shove_j80 = None
+        if judging.shove:
+            how = {
+                "trials": -(-judging.trials // 4),
+                "seed": judging.seed,
+                "guards": judging.guards,
+            }
+            shoves = BenchSettings.model_validate(
+                how | {"push": "chest", "search": True, "command": STILL}
+            )
+            shove_j80 = run_on(pool, realistic, shoves).j80
     pushes = {"push": _summary(easy), "hard_push": _summary(hard)}
     steady = run_steady(policy, SteadyRun(nominal, settings.command, (judging.seed,)))
     gait = {}
     if not isinstance(steady, str):
         chatter = float(np.sqrt(np.mean(steady.chatter**2)))
         gait = {"foot_lift": steady.foot_lift, "torso_tilt": steady.torso_tilt, "chatter": chatter}
+    calm = run_steady(policy, SteadyRun(realistic, settings.command, (judging.seed,)))
+    if not isinstance(calm, str):
+        gait |= {name: getattr(calm, name) for name in _CALM}
     return {
         **pushes,
         "j80": j80,
+        "shove_j80": shove_j80,
         "success_by_dv": {f"{dv:g}": levels[dv].success.rate for dv in sorted(levels)},
         **gait,
         **probe(policy, nominal, references, judging),
@@ -83,6 +103,8 @@ def _summary(level: Level) -> dict[str, Any]:
         "recovery_time_with_falls": level.recovery_time_with_falls,
         "recovery_time": level.mean and level.mean.recovery_time,
         "velocity_error": level.mean and level.mean.velocity_error,
+        "velocity_error_with_falls": (1 - level.success.rate) * FALL_AS_ERROR
+        + level.success.rate * (level.mean.velocity_error if level.mean else 0.0),
     }
 
 

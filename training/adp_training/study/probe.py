@@ -15,7 +15,7 @@ from adp_sim.world import PHYSICS_STEP, STEPS_PER_CONTROL
 from adp_training.features import DYNAMICS, KINEMATICS, Features
 from adp_training.frames import column
 from adp_training.references.store import ReferenceSet
-from adp_training.references.windows import ReferenceWindows
+from adp_training.references.windows import ReferenceWindows, situation_of
 from adp_training.snapshot import Snapshot
 from adp_training.study.plan import Judging
 
@@ -118,7 +118,7 @@ def probe(
         windows, found = ReferenceWindows(references, features, length), []
         for _, snapshot in recorded:
             own = features(snapshot).T.unfold(0, length, 1).mT.flatten(1)
-            found.append(windows.distance(own, snapshot.command.T[length - 1 :]).numpy())
+            found.append(windows.distance(own, situation_of(snapshot)[length - 1 :]).numpy())
         return np.array(found, dtype=float)
 
     dynamics, calm = distances(DYNAMICS, WINDOW), BEFORE - WINDOW + 1

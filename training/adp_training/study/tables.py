@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import mean
+from statistics import mean, variance
 from typing import Any
+
+from scipy.special import stdtrit
 
 from adp_training.study.ledger import Run
 
@@ -44,6 +46,19 @@ class Column:
         middle, low, high = (f"{f(values):.{self.decimals}f}" for f in (mean, min, max))
         return middle if low == high else f"{middle} ({low} to {high})"
 
+    def difference(self, runs: Iterable[Run], base: Iterable[Run]) -> str:
+        ours, theirs = self.values(runs), self.values(base)
+        if min(len(ours), len(theirs)) < 2:
+            return "too few seeds"
+        change = f"{mean(ours) - mean(theirs):+.{self.decimals}f}"
+        squares = [variance(values) / len(values) for values in (ours, theirs)]
+        if not sum(squares):
+            return change
+        freedom = sum(squares) ** 2 / sum(
+            s**2 / (len(v) - 1) for s, v in zip(squares, (ours, theirs), strict=True)
+        )
+        return f"{change} ± {stdtrit(freedom, 0.975) * sum(squares) ** 0.5:.{self.decimals}f}"
+
 
 J80 = Column("J80, N s", "j80", 0)
 _DISTANCE = Column("distance", "dynamics_distance", 2)
@@ -76,10 +91,18 @@ def tables(runs: Sequence[Run]) -> dict[str, str]:
         Column("dynamics distance", "walking_dynamics_distance", 2),
         Column("chatter, rad/s", "chatter", 2),
         Column("foot lift, cm", "foot_lift", 1, 100),
+        Column("pelvis, m", "pelvis_height", 2),
+        Column("steps a second", "steps_per_second", 1),
+        Column("torque jitter, N m", "torque_jitter", 1),
+        Column("power, W", "power", 0),
     ]
-    strength = [easy, hard, J80]
+    strength = [easy, hard, J80, Column("shove J80, N s", "shove_j80", 0)]
+    with_falls = Column("with falls, m/s", "push.velocity_error_with_falls", 2)
     return {
-        "recovery": _table(main, [*strength, recovery, error], _PAPER_RECOVERY, "%, N s, s, m/s"),
+        "recovery": _table(
+            main, [*strength, recovery, error, with_falls], _PAPER_RECOVERY, "%, N s, s, m/s"
+        ),
+        "differences": _differences(groups, [*strength, recovery]),
         "sensitivity": _sensitivity(groups.get("adp") or runs),
         "ablations": _table(ablations, [*strength, _DISTANCE], _PAPER_ABLATIONS, "%, distance"),
         "naturalness": _table(main, [hard, *gait], {}, ""),
@@ -89,12 +112,26 @@ def tables(runs: Sequence[Run]) -> dict[str, str]:
 def _table(
     groups: dict[str, list[Run]], columns: list[Column], paper: dict[str, str], units: str
 ) -> str:
+    columns = _measured(columns, groups)
     rows = [["variant", "seeds", *(column.title for column in columns), f"paper: {units}"]]
     for name, runs in groups.items():
         failed = sum(run["status"] != "done" for run in runs)
         seeds = f"{len(runs) - failed}" + (f", and {failed} FAILED" if failed else "")
         rows.append([_literal(name), seeds, *(c.cell(runs) for c in columns), paper.get(name, "")])
     return _markdown(rows if paper else [row[:-1] for row in rows])
+
+
+def _measured(columns: list[Column], groups: dict[str, list[Run]]) -> list[Column]:
+    return [column for column in columns if any(map(column.values, groups.values()))]
+
+
+def _differences(groups: dict[str, list[Run]], columns: list[Column]) -> str:
+    """Each variant less `adp`, with Welch's 95 % interval over seeds."""
+    columns, base = _measured(columns, groups), groups.get("adp", [])
+    rows = [["less `adp`", *(column.title for column in columns)]]
+    for name in (name for name in groups if base and name != "adp"):
+        rows.append([_literal(name), *(c.difference(groups[name], base) for c in columns)])
+    return _markdown(rows)
 
 
 def _sensitivity(runs: Sequence[Run]) -> str:

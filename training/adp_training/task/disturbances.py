@@ -5,9 +5,11 @@ import math
 import torch
 from torch import Tensor
 
+from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD
 from adp_training.config import Pushes
 from adp_training.engines.table import StateTable
+from adp_training.frames import heading_of
 from adp_training.randomness import RandomSource
 
 SECTORS = 5
@@ -20,6 +22,8 @@ _FIRST_PUSH = (1.0, 3.5)
 """Seconds into an episode."""
 _SIZE_WITHOUT_GRIP, _SIZE_PER_FRICTION = 0.72, 0.35
 """A floor that grips allows more, so each gets pushes near its limit. Friction 0.8 gets 1 level."""
+_PAST_SHOULDER = 1.15
+"""So that a shove on the very shoulder is not the hardest that training has given."""
 _WARNING_TIME = 2.0
 """Seconds before a push from which the critic sees it coming."""
 
@@ -31,20 +35,31 @@ def velocity(pushes: "PushCurriculum", pushed: Tensor, change: Tensor, duration:
 
 def force(pushes: "PushCurriculum", pushed: Tensor, change: Tensor, duration: Tensor) -> None:
     """Gives the same impulse as a force on the torso."""
-    pushes.table.push_force[:2, pushed] += change * (pushes.mass / duration)
+    pushes.table.push_force[:2, pushed] += change * (pushes.build.mass / duration)
     pushes.force_left[pushed] = duration
 
 
-DISTURBANCES = [velocity, force]
+def shoulder(pushes: "PushCurriculum", pushed: Tensor, change: Tensor, duration: Tensor) -> None:
+    """Gives that force at the height of the shoulders, anywhere between them."""
+    force(pushes, pushed, change, duration)
+    table, (_, half_width, height) = pushes.table, pushes.build.shoulder
+    lever = heading_of(table.base_quat[:, pushed])[1] * pushes.random.subset(len(pushed)).within(
+        half_width * _PAST_SHOULDER
+    )
+    lever[2] = height
+    table.push_torque[:, pushed] = torch.linalg.cross(lever, table.push_force[:, pushed], dim=0)
+
+
+DISTURBANCES = [velocity, force, shoulder]
 """Each pushes the numbered environments by `change` (2 x pushed, m/s, in the floor's frame), and
 may take `duration` seconds. `Pushes` gives each its `NAME_share`, and the first takes the rest."""
 
 
 class PushCurriculum:
     def __init__(
-        self, config: Pushes, mass: float, table: StateTable, random: RandomSource
+        self, config: Pushes, build: Build, table: StateTable, random: RandomSource
     ) -> None:
-        self._config, self.mass, self.table, self._random = config, mass, table, random
+        self._config, self.build, self.table, self.random = config, build, table, random
         shares = [getattr(config, f"{kind.__name__}_share") for kind in DISTURBANCES[1:]]
         self._share_ends = torch.tensor(shares).cumsum(0)
         self.levels = torch.full((len(DISTURBANCES) * SECTORS,), config.first_level)
@@ -64,9 +79,9 @@ class PushCurriculum:
         """Judge the pushes under way, and start those that are due. `heading` points forward."""
         self._judge(fell)
         self.time_left.sub_(CONTROL_PERIOD)
-        self.time_left[fell] = self._random.subset(int(fell.sum())).uniform(_FIRST_PUSH)
+        self.time_left[fell] = self.random.subset(int(fell.sum())).uniform(_FIRST_PUSH)
         self.force_left.sub_(CONTROL_PERIOD).clamp_(min=0).masked_fill_(fell, 0)
-        self.table.push_force.mul_(self.force_left > CONTROL_PERIOD / 2)
+        self.table.rows("push_force", "mass").mul_(self.force_left > CONTROL_PERIOD / 2)
         self._start(heading, (self.time_left <= 0).nonzero()[:, 0])
 
     def _judge(self, fell: Tensor) -> None:
@@ -74,11 +89,11 @@ class PushCurriculum:
         self._test_left.sub_(CONTROL_PERIOD).masked_fill_(fell, 0)
         ended = testing & (self._test_left <= 0)
         surplus = ((~fell).float() - config.success) * ended
-        self.levels.index_add_(0, self._level, surplus, alpha=config.pace / self._random.count)
+        self.levels.index_add_(0, self._level, surplus, alpha=config.pace / self.random.count)
         self.levels.clamp_(min(config.first_level, config.top_level), config.top_level)
 
     def _start(self, heading: Tensor, due: Tensor) -> None:
-        config, random = self._config, self._random.subset(len(due))
+        config, random = self._config, self.random.subset(len(due))
         angle = random.within(math.pi)
         kind = torch.bucketize(random.uniform((0, 1)), self._share_ends, right=True)
         kind = (kind + 1) % len(DISTURBANCES)
@@ -91,8 +106,8 @@ class PushCurriculum:
         change = torch.stack([angle.cos(), angle.sin()]) * size
         duration = (random.uniform(config.force_duration) / CONTROL_PERIOD).ceil() * CONTROL_PERIOD
         for number, push in enumerate(DISTURBANCES):
-            chosen = (kind == number).nonzero()[:, 0]
-            push(self, due[chosen], change[:, chosen], duration[chosen])
+            if len(chosen := (kind == number).nonzero()[:, 0]):
+                push(self, due[chosen], change[:, chosen], duration[chosen])
         self._level[due] = level
         self._test_left[due] = testing * _SURVIVAL_TIME
         self.time_left[due] = random.uniform(config.interval)

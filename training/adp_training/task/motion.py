@@ -1,5 +1,7 @@
 """What the robots are doing, in the terms that rewards, terminations and the critic use."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -34,6 +36,7 @@ class Motion:
         self.range_middle = column((build.upper + build.lower) / 2)
         self.half_range = column((build.upper - build.lower) / 2)
         self.posture_weight = column([targets.posture.get(kind, 0.0) for kind in kinds])
+        self.strain_weight = column([1 / targets.walking_torque.get(k, math.inf) for k in kinds])
         lasting = map(targets.lasting_torque.get, kinds, limits * targets.lasting_share)
         self.lasting_torque = column(list(lasting))
         """What a joint can hold for good without overheating, N m."""

@@ -73,6 +73,7 @@ CRITIC = {
     "delay": _Term(0.25, SCALAR, lambda m: m.table.delay),
     "push_nearness": _Term(1.0, SCALAR, lambda m: m.pushes.nearness),
     "force_left": _Term(5.0, SCALAR, lambda m: m.pushes.force_left),
+    "push_torque": _Term(0.02, ANGULAR, lambda m: m.in_heading(m.table.push_torque)),
 }
 """Functions of `Motion`: what the critic sees beside the actor's inputs, without noise."""
 

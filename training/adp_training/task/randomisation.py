@@ -1,12 +1,13 @@
 """Gives each environment its own robot, floor, sensors and starting state."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from adp_core.constants import GRAVITY
+from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_sim.conditions import REALISTIC
 from adp_sim.model import body_id
 from adp_training.config import Robots
@@ -27,12 +28,16 @@ class DomainRandomisation:
         self._variants = {n: np.stack([v[n] for v in variants], axis=-1) for n in variants[0]}
         self._standing = engine.table.results.clone()
         self._sensor_sizes = 3, 3, *[len(engine.build.joints)] * 2
+        self._earlier = torch.zeros(sum(self._sensor_sizes), random.count)
         self.redraw()
 
-    def measure(self, projected_gravity: Tensor) -> tuple[Tensor, ...]:
+    def measure(self, projected_gravity: Tensor, restarted: Tensor) -> tuple[Tensor, ...]:
         """The gyro, gravity's direction, joint angles and joint speeds as the sensors read them."""
         table = self._engine.table
         read = torch.cat([table.base_ang_vel, projected_gravity, table.joint_pos, table.joint_vel])
+        if self._config.sensor_delay[1]:
+            earlier, self._earlier = self._earlier, read
+            read = read.lerp(earlier, self._lag * ~restarted)
         # Fresh draws in every step would take as long as all the rest of the sensing.
         first = int(self._random.subset(1).integers(len(self._draws) - read.numel()))
         draws = self._draws[first : first + read.numel()].view_as(read)
@@ -60,17 +65,20 @@ class DomainRandomisation:
         table.weight.copy_(table.mass.sum(0) * GRAVITY)
         for gains in table.stiffness, table.damping:
             gains.mul_(random.uniform(config.gain_scale, len(gains)))
-        strength = random.uniform(config.motor_strength).repeat(len(build.joints), 1)
-        friction = random.uniform(config.gear_friction)
-        for name, factor in config.joint_strength.items():
-            joint = column([other == name for other in build.joint_names])
-            strength *= 1 + joint * (factor - 1) * random.uniform((0, 1))
+        strength = random.uniform(config.motor_strength) * self._factors(config.joint_strength)
+        friction = random.uniform(config.gear_friction) * self._factors(config.joint_friction)
+        table.damping.mul_(self._factors(config.joint_damping))
         for field in table.stiffness, table.damping, table.driving_torque, table.braking_torque:
             field.mul_(strength)
         table.dry_friction.mul_(friction)
         table.viscous_friction.mul_(friction)
         shortest, longest = (round(delay / TIMESTEP) for delay in config.delay)
         table.delay.copy_(shortest + random.integers(longest - shortest + 1))
+
+    def _factors(self, ends: Mapping[str, float]) -> Tensor:
+        """Joints x environments: for each joint named in `ends`, a factor between 1 and its end."""
+        spans = column([ends.get(name, 1.0) - 1 for name in self._engine.build.joint_names])
+        return 1 + spans * self._random.uniform((0, 1), len(spans))
 
     def _draw_floors(self) -> None:
         config, random, table = self._config, self._random, self._engine.table
@@ -82,6 +90,7 @@ class DomainRandomisation:
 
     def _draw_sensors(self) -> None:
         config, random, sizes = self._config, self._random, self._sensor_sizes
+        self._lag = random.uniform(config.sensor_delay) / CONTROL_PERIOD
         level = random.uniform(config.sensor_noise)
         self._noise = level * column(np.repeat(list(SENSOR_NOISE.values()), sizes))
         self._draws = random.normal(2 * sum(sizes)).flatten()
@@ -101,7 +110,7 @@ class DomainRandomisation:
         table.base_quat.div_(table.base_quat.norm(dim=0))
         table.base_vel[:2] = roughness * random.within(_START_SPEED, 2)
         table.targets.copy_(table.joint_pos)
-        table.push_force.zero_()
+        table.rows("push_force", "mass").zero_()
         self._engine.simulate(1)
         self.starts = table.results.clone()
         """The table's results for a robot that begins an episode."""

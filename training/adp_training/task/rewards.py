@@ -28,7 +28,7 @@ def fall(m: Motion) -> Tensor:
 
 
 def velocity(m: Motion) -> Tensor:
-    return _closeness(m.error_squared, tolerance=0.15)
+    return _closeness(m.error_squared, m.targets.velocity_tolerance)
 
 
 def velocity_wide(m: Motion) -> Tensor:
@@ -43,7 +43,7 @@ def velocity_mean(m: Motion) -> Tensor:
 
 
 def yaw_rate(m: Motion) -> Tensor:
-    return _closeness(m.error[2].square(), tolerance=0.5)
+    return _closeness(m.error[2].square(), m.targets.yaw_rate_tolerance)
 
 
 def yaw_rate_mean(m: Motion) -> Tensor:
@@ -150,3 +150,28 @@ def self_contact(m: Motion, per_metre: float = 50) -> Tensor:
 
 def feet_close(m: Motion) -> Tensor:
     return (1 - m.stance[1] / m.targets.stance_width).clamp_(0, 1)
+
+
+def strain(m: Motion, cap: float = 20) -> Tensor:
+    """Torque in the joints that heat first."""
+    return (m.table.torque * m.strain_weight).square_().sum(0).clamp_(max=cap)
+
+
+def energy(m: Motion, cap: float = 8) -> Tensor:
+    """Positive mechanical power, in hundreds of watts."""
+    return (m.table.power / 100).clamp_(max=cap)
+
+
+def bounce(m: Motion) -> Tensor:
+    return m.table.base_vel[2].square()
+
+
+def wobble(m: Motion) -> Tensor:
+    """The pelvis's rate of roll and pitch."""
+    return m.table.base_ang_vel[:2].square().sum(0)
+
+
+def deviation(m: Motion) -> Tensor:
+    """How far the joints that a step does not need are from their pose."""
+    joints = m.build.joints_of("hip_roll", "hip_yaw", "waist", "shoulder", "elbow")
+    return (m.table.joint_pos - m.pose)[joints].abs_().sum(0)

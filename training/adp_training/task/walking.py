@@ -36,7 +36,7 @@ class WalkingTask:
         self.engine, self.interface = engine, ActorInterface(config)
         self.randomisation = DomainRandomisation(config.robots, engine, random)
         self.commands = CommandSchedule(config.commands, random)
-        self.pushes = PushCurriculum(config.pushes, build.mass, table, random)
+        self.pushes = PushCurriculum(config.pushes, build, table, random)
         self.motion = Motion(config, table, self.pushes)
         self.priors: dict[str, Base] = {}
         """Their rewards are added to the task's."""
@@ -56,6 +56,7 @@ class WalkingTask:
         self._prior_sums = defaultdict[str, float](float)
         self.falls, self.blow_ups = 0, torch.zeros(())
 
+        self.calm = torch.zeros(table.count)
         memory = torch.zeros(self.interface.memory_size, table.count)
         self._reset(torch.ones(table.count, dtype=torch.bool), memory)
 
@@ -84,6 +85,7 @@ class WalkingTask:
             self._prior_sums[key] += earned.sum().item()
             reward += prior.settings.weight * earned
 
+        self.calm = motion.calm * ~fell
         self._reset(fell, memory)
         # After observing: the critic must not see a push before the actor can feel it.
         self.pushes.advance(motion.heading[0], fell)
@@ -97,7 +99,7 @@ class WalkingTask:
         motion.reset(fallen)
         memory.index_fill_(1, fallen, 0)
         self.commands.advance(fell)
-        sensed = self.randomisation.measure(motion.projected_gravity)
+        sensed = self.randomisation.measure(motion.projected_gravity, fell)
         observed = self.interface.observe(*sensed, self.commands.command)
         self.privileged = self._privileged(motion).clamp_(-_LARGEST, _LARGEST)
         self.critic_inputs = torch.cat([observed, memory, self.privileged])

@@ -11,7 +11,8 @@ constexpr int kStateRows = row::com_pos, kResultRows = row::targets;  // where e
 ADP_FN void apply_push(const Environment& env, Tree& tree) {
   Body& body = tree.body[robot::kTorso];
   const Vec3 centre = body.inertia.moment * (1 / body.inertia.mass);
-  body.bias = body.bias - force_at(centre, env.vector(row::push_force));
+  body.bias = body.bias - force_at(centre, env.vector(row::push_force)) -
+              join(env.vector(row::push_torque), Vec3{});
 }
 
 ADP_FN void report_motion(const Environment& env, const Tree& tree) {
