@@ -63,10 +63,9 @@ if platform.machine() == "x86_64":
 
 
 @pytest.mark.parametrize("build", [*BUILDS, "torch"])
-@pytest.mark.parametrize(("count", "threads"), [(1, 1), (64, 2), (333, 1), (333, 3)])
-def test_passes_give_autograds_outputs_and_gradient(build, count, threads):
+@pytest.mark.parametrize("count", [1, 64, 333])
+def test_passes_give_autograds_outputs_and_gradient(build, count):
     torch.manual_seed(count)
-    torch.set_num_threads(threads)
     network = SymmetricMlp(
         VECTOR.pair() + ANGULAR + signs(1, 1), [160, 32], ANGULAR.pair() + VECTOR, 1.0
     )

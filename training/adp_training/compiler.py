@@ -6,7 +6,6 @@ import platform
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,13 +13,18 @@ from pathlib import Path
 from adp_core.errors import AdpError
 from adp_training.cache import cache_folder, digest
 
-_FLAGS = ["-std=c++17", "-O2", "-ftree-vectorize", "-fno-math-errno", "-ffp-contract=fast", "-fPIC"]
+_FLAGS = [
+    "-std=c++17",
+    "-O3",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-ffp-contract=fast",
+    "-fPIC",
+]
 if platform.machine() == "x86_64":
     _FLAGS += ["-march=native", "-mprefer-vector-width=512"]
 else:
     _FLAGS += ["-mcpu=native"]
-if sys.platform != "darwin":  # Apple's compiler has no OpenMP, so the engine takes one core there.
-    _FLAGS += ["-fopenmp"]
 
 
 def _compiler() -> str:
@@ -32,7 +36,7 @@ def can_compile() -> bool:
 
 
 def load_compiled(source: Path, headers: Mapping[str, str], flags: Sequence[str]) -> ctypes.CDLL:
-    """The library for this processor. `flags` come last, so they can choose another.
+    """The library for this processor. `CXXFLAGS` and `flags` come last, and can choose another.
 
     `headers` are the names and texts of files to include that are not beside `source`.
     """
@@ -42,7 +46,7 @@ def load_compiled(source: Path, headers: Mapping[str, str], flags: Sequence[str]
             "Install one (Debian and Ubuntu: sudo apt install g++; macOS: xcode-select --install), "
             "name one in CXX, or train with engine=mujoco"
         )
-    command = [_compiler(), *_FLAGS, *flags]
+    command = [_compiler(), *_FLAGS, *shlex.split(os.environ.get("CXXFLAGS", "")), *flags]
     # The predefined macros name the compiler and the instruction set, so that machines which share
     # a home folder never share a library.
     machine = _run([*command, "-dM", "-E", "-x", "c++", os.devnull])

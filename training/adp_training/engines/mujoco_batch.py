@@ -18,8 +18,6 @@ from adp_training.engines.table import DIVERGED_SIZE
 
 
 class MujocoEngine(Engine):
-    """Runs on as many threads as torch."""
-
     def __init__(self, build: Build, count: int) -> None:
         spec = training_spec(build)
         _add_sensors(spec, build)
@@ -27,7 +25,7 @@ class MujocoEngine(Engine):
         self._torso = body_id(self.model, build, build.torso_link)
         self._qpos = self.table.rows("base_pos", "base_vel").numpy().T
         self._qvel = self.table.rows("base_vel", "sole_impulse").numpy().T
-        self._batch = Batch(self.model, count, torch.get_num_threads())
+        self._batch = Batch(self.model, count, 1)  # One thread, as each core has a worker.
         for name in ("sensordata", "actuator_force", "geom_xpos", "geom_xmat"):
             self._batch.bind(name)
         self.parameters_changed()

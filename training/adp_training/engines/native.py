@@ -14,10 +14,12 @@ from adp_training.engines.robot_header import robot_header
 
 _SOURCE = Path(__file__).parent / "cpp" / "engine.cpp"
 _FLOAT, _DOUBLE = ["-DADP_SCALAR=float"], ["-DADP_SCALAR=double", "-DADP_LANES=1"]
+_REORDERING = ["-fassociative-math", "-fno-signed-zeros"]
+"""These let sums of products become chains of fused multiply-adds."""
 
 
 class NativeEngine(Engine):
-    """Runs in single or `double` precision, on as many threads as torch."""
+    """Runs in single or `double` precision."""
 
     def __init__(
         self, build: Build, count: int, double: bool = False, flags: Sequence[str] = ()
@@ -25,11 +27,11 @@ class NativeEngine(Engine):
         dtype, scalar = (torch.float64, _DOUBLE) if double else (torch.float32, _FLOAT)
         super().__init__(build, training_spec(build).compile(), count, dtype)
         headers = {"robot.hpp": robot_header(build, self.model, self.table)}
-        self._library = load_compiled(_SOURCE, headers, [*scalar, *flags])
+        self._library = load_compiled(_SOURCE, headers, [*scalar, *_REORDERING, *flags])
         self.lanes: int = self._library.adp_lanes()
 
     def simulate(self, steps: int) -> None:
         data, began = self.table.data, time.perf_counter()
         table = ctypes.c_void_p(data.data_ptr()), ctypes.c_long(data.stride(0)), self.table.count
-        self._library.adp_step(*table, steps, ctypes.c_double(TIMESTEP), torch.get_num_threads())
+        self._library.adp_step(*table, steps, ctypes.c_double(TIMESTEP))
         self.physics_seconds += time.perf_counter() - began

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from adp_core.build import Build
 from adp_core.constants import Array
+from adp_core.errors import AdpError
 from adp_sim.model import SOLE_GEOMS, body_id
 from adp_training.engines.base import PHYSICS_STEPS
 from adp_training.engines.table import DIVERGED_SIZE, NUM_TARGETS, StateTable
@@ -21,12 +22,15 @@ def robot_header(build: Build, model: mujoco.MjModel, table: StateTable) -> str:
     capsules = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_CAPSULE)
     pairs = np.stack([model.pair_geom1, model.pair_geom2], axis=1)
     half_span = _rotations(model.geom_quat[capsules])[..., 2] * model.geom_size[capsules, 1:2]
-    principal = _rotations(model.body_iquat[1:])
 
-    # Rodrigues' formula: mount (a a^T + cos (1 - a a^T) + sin [a]x). Matrices go by columns.
+    # A body's inertia is its least principal moment times 1, plus two outer products.
+    order = model.body_inertia[1:].argsort()[..., None]
+    moments = np.take_along_axis(model.body_inertia[1:, :, None], order, axis=1)
+    principal = np.take_along_axis(_rotations(model.body_iquat[1:]).swapaxes(1, 2), order, axis=1)
+
     mount, axis = _rotations(model.body_quat[2:]), model.jnt_axis[1:]
-    along = axis[:, :, None] * axis[:, None, :]
-    across = np.cross(np.eye(3), axis[:, None, :])
+    if not (axis.max(axis=1) == 1).all():
+        raise AdpError("the native engine needs joints along x, y or z. Train with engine=mujoco")
 
     constants: dict[str, ArrayLike] = {
         "kDivergedSize": DIVERGED_SIZE,
@@ -42,12 +46,12 @@ def robot_header(build: Build, model: mujoco.MjModel, table: StateTable) -> str:
         "kStepsPerTarget": PHYSICS_STEPS,
         "parent": parent,
         "fork": [forks.index(body) if body in forks else -1 for body in range(len(parent))],
-        "inertia": principal * model.body_inertia[1:, None, :] @ principal.swapaxes(1, 2),
+        "least_inertia": moments[:, 0, 0],
+        "further_inertia": (principal * np.sqrt(moments - moments[:, :1]))[:, 1:],
         "offset": model.body_pos[2:],
-        "axis": axis,
-        "turn_fixed": (mount @ along).swapaxes(1, 2),
-        "turn_cosine": (mount @ (np.eye(3) - along)).swapaxes(1, 2),
-        "turn_sine": (mount @ across).swapaxes(1, 2),
+        "axes": (axis.argmax(axis=1)[:, None] + np.arange(3)) % 3,
+        "mount": mount.swapaxes(1, 2),  # Matrices go by columns.
+        "tilted": (mount != np.eye(3)).any(axis=(1, 2)).astype(int),
         "lower": model.jnt_range[1:, 0],
         "upper": model.jnt_range[1:, 1],
         "leg": legs,

@@ -18,7 +18,8 @@ _HIDDEN_GAIN = 1.8
 
 def compute_dtype() -> torch.dtype:
     """bfloat16 where the processor multiplies it natively, else float32."""
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY lowers it.
+    return torch.bfloat16 if wide and torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def parity_basis(mirror: Mirror, padding: int) -> Tensor:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from adp_training.compiler import can_compile, load_compiled
 from adp_training.learning.network import SymmetricMlp, compute_dtype
 
 _SOURCE = Path(__file__).parent / "cpp" / "passes.cpp"
-_FLAGS = ["-O3", "-fno-strict-aliasing", "-fno-trapping-math", "-fopenmp-simd"]
+_FLAGS = ["-fno-strict-aliasing", "-fopenmp-simd"]
 
 
 class TorchPasses:
@@ -35,6 +36,19 @@ class TorchPasses:
         return torch.autograd.grad(self._outputs, self._network.weights, output_gradient)[0]
 
 
+class _Mixing(ctypes.Structure):
+    """A matrix with at most two entries in each row, as the C++ takes it."""
+
+    _fields_ = ("rows", ctypes.c_int), ("columns", ctypes.c_void_p), ("shares", ctypes.c_void_p)
+
+    def __init__(self, matrix: Tensor) -> None:
+        # A matrix of one column gives its entry twice, and the second time with no share.
+        values, columns = functional.pad(matrix, (0, 1)).abs().topk(2)
+        self._columns = columns.clamp(max=matrix.shape[1] - 1).contiguous()
+        self._shares = (matrix.gather(1, self._columns) * (values > 0)).contiguous()
+        super().__init__(len(matrix), self._columns.data_ptr(), self._shares.data_ptr())
+
+
 class CompiledPasses:
     """As `TorchPasses`, with half the arithmetic and with each tile of samples kept in cache."""
 
@@ -44,37 +58,37 @@ class CompiledPasses:
         self._library.adp_memory.restype = ctypes.c_long
         halves = [basis.shape[1] for basis in network.bases]
         self._shape = len(halves) - 1, (ctypes.c_int * len(halves))(*halves)
-        folding = network.bases[0].flatten(0, 1)
-        self._components = folding.abs().topk(2).indices
-        self._shares = folding.gather(1, self._components)
-        self._unfolding = network.bases[-1].flatten(0, 1)
+        inputs, outputs = (network.bases[end].flatten(0, 1) for end in (0, -1))
+        self._outputs = outputs.shape[1]
+        mixings = (ctypes.byref(_Mixing(matrix)) for matrix in (inputs, outputs, outputs.T))
+        self._fold_inputs, self._fold_outputs, self._unfold_outputs = mixings
         dtype = {2: torch.bfloat16, 4: torch.float32}[self._library.adp_stored_bytes()]
-        self._rows = torch.zeros(samples, len(folding), dtype=dtype)
+        self._rows = torch.zeros(samples, len(inputs), dtype=dtype)
         self._memory = torch.zeros(0, dtype=dtype)
 
     def _call(self, name: str, *arguments: object) -> None:
         plain = [ctypes.c_void_p(a.data_ptr()) if isinstance(a, Tensor) else a for a in arguments]
-        getattr(self._library, name)(*plain, torch.get_num_threads())
+        getattr(self._library, name)(*plain)
 
     def store(self, first: int, inputs: Tensor) -> None:
-        count, width = inputs.shape[1], self._rows.shape[1]
-        folding = self._components, self._shares
-        self._call("adp_fold", inputs.contiguous(), count, width, *folding, self._rows[first:])
+        count = inputs.shape[1]
+        self._call("adp_fold", self._fold_inputs, inputs.contiguous(), count, self._rows[first:])
 
     def forward(self, chosen: Tensor, learn: bool = False) -> Tensor:
         count = len(chosen)
         if learn:
             self._memory.resize_(self._library.adp_memory(*self._shape, count))
-        outputs = torch.empty(count, len(self._unfolding))
-        given = *self._shape, self._network.weights, self._rows, chosen, count
+        outputs = torch.empty(self._outputs, count)
+        given = *self._shape, self._network.weights, self._rows, chosen, count, self._unfold_outputs
         self._call("adp_forward", *given, outputs, self._memory if learn else None)
-        return self._unfolding.T @ outputs.T
+        return outputs
 
     def backward(self, output_gradient: Tensor) -> Tensor:
-        weights, folded = self._network.weights, output_gradient.T @ self._unfolding.T
-        parts = torch.zeros(torch.get_num_threads(), len(weights))
-        self._call("adp_backward", *self._shape, weights, self._memory, len(folded), folded, parts)
-        return parts.sum(0)
+        weights, count = self._network.weights, output_gradient.shape[1]
+        gradient = torch.zeros(len(weights))
+        given = *self._shape, weights, self._memory, count, self._fold_outputs
+        self._call("adp_backward", *given, output_gradient.contiguous(), gradient)
+        return gradient
 
 
 def passes_for(kind: str, network: SymmetricMlp, samples: int) -> TorchPasses | CompiledPasses:

@@ -26,17 +26,22 @@ struct SolePoint {
 
 ADP_FN void prepare_leg(const Environment& env, const Tree& tree, int side, Scalar dt, Leg& leg) {
   const Body& foot = tree.body[robot::leg[side][0]];
-  for (int i = 0; i < 6; ++i) {
-    Vec6 unit{};
-    unit[i] = all(1);
-    Vec6 force = unit + join(cross(foot.position, unit.linear()), Vec3{});
-    for (int k = 0; k < robot::kLegJoints; ++k) {
-      const Body& body = tree.body[robot::leg[side][k]];
-      leg.joint[k][i] = dot(body.axis, force);
-      force = force - body.coupling * (leg.joint[k][i] * body.mobility);
+  // Six unit forces travel up the leg side by side, so that none waits for another.
+  const Vec3& p = foot.position;
+  const Real o{}, l = all(1);
+  Vec6 force[6] = {{l, o, o, o, o, o},      {o, l, o, o, o, o},      {o, o, l, o, o, o},
+                   {o, p.z, -p.y, l, o, o}, {-p.z, o, p.x, o, l, o}, {p.y, -p.x, o, o, o, l}};
+  for (int k = 0; k < robot::kLegJoints; ++k) {
+    const Body& body = tree.body[robot::leg[side][k]];
+    for (int i = 0; i < 6; ++i) {
+      leg.joint[k][i] = dot(body.axis, force[i]);
+      force[i] = force[i] - body.coupling * (leg.joint[k][i] * body.mobility);
     }
-    force = tree.base.solve_lower(force);
-    for (int k = 0; k < 6; ++k) leg.base[k][i] = force[k];
+  }
+  for (int i = 0; i < 6; ++i) {
+    const Vec6 at_base = tree.base.solve_lower(force[i]);
+    ADP_UNROLL
+    for (int k = 0; k < 6; ++k) leg.base[k][i] = at_base[k];
   }
   Sym6 mobility{};
   Vec6 acceleration = join(Vec3{}, env.vector(row::gravity));

@@ -28,6 +28,19 @@ struct Tree {
   Vec6 base_effort;  // L^-1 times the force on the base
 };
 
+// Writes the orientation of the body that joint j carries, and returns the joint's axis. That is one
+// of the body's own axes, so the turn mixes the other two.
+ADP_FN Vec3 turn_about_joint(const Mat3& parent, int j, Real sine, Real cosine, Mat3& turned) {
+  const Mat3* mount = &parent;
+  if (robot::tilted[j]) mount = &(turned = parent * all(robot::mount[j]));
+  const auto [along, second, third] = robot::axes[j];
+  const Vec3 axis = (*mount)[along], u = (*mount)[second], v = (*mount)[third];
+  turned[along] = axis;
+  turned[second] = u * cosine + v * sine;
+  turned[third] = v * cosine - u * sine;
+  return axis;
+}
+
 // Outwards: poses, velocities, inertias and the forces that the velocities call for.
 ADP_FN void place_bodies(const Environment& env, Tree& tree) {
   Vec6 acceleration[robot::kBodies];
@@ -43,11 +56,8 @@ ADP_FN void place_bodies(const Environment& env, Tree& tree) {
       const Body& parent = tree.body[robot::parent[b]];
       Real sine, cosine;
       sine_cosine(env(row::joint_pos, j), sine, cosine);
-      const Mat3 turn = all(robot::turn_fixed[j]) + all(robot::turn_cosine[j]) * cosine +
-                        all(robot::turn_sine[j]) * sine;
-      body.orientation = parent.orientation * turn;
+      const Vec3 axis = turn_about_joint(parent.orientation, j, sine, cosine, body.orientation);
       body.position = parent.point(robot::offset[j]);
-      const Vec3 axis = body.orientation * all(robot::axis[j]);
       body.axis = join(axis, cross(body.position, axis));
       const Vec6 relative = body.axis * env(row::joint_vel, j);
       body.velocity = parent.velocity + relative;
@@ -55,8 +65,10 @@ ADP_FN void place_bodies(const Environment& env, Tree& tree) {
     }
     const Mat3& r = body.orientation;
     const Vec3 centre = body.position + r * env.vector(row::centre, b);
-    const Mat3 about_centre = all(robot::inertia[b]) * env(row::inertia_scale, b);
-    body.inertia = Inertia::of(env(row::mass, b), centre, r * about_centre * transposed(r));
+    const Real scale = env(row::inertia_scale, b);
+    body.inertia = Inertia::of(env(row::mass, b), centre, robot::least_inertia[b] * scale);
+    ADP_UNROLL
+    for (const auto& axis : robot::further_inertia[b]) body.inertia.add_outer(r * all(axis), scale);
     body.bias = body.inertia * acceleration[b] +
                 cross_force(body.velocity, body.inertia * body.velocity);
   }

@@ -2,6 +2,8 @@
 // each environment. Code never branches on a value; it computes both sides and selects with `?:`.
 #pragma once
 #include <cmath>
+#include <cstdint>
+#include <cstring>
 
 #define ADP_FN inline __attribute__((always_inline))
 #define ADP_UNROLL _Pragma("GCC unroll 21")
@@ -26,14 +28,12 @@ ADP_FN Real root(Real x) {
   for (int lane = 0; lane < kLanes; ++lane) x[lane] = std::sqrt(x[lane]);
   return x;
 }
-ADP_FN Real nearest_integer(Real x) {
-  constexpr Scalar kNoFraction = sizeof(Scalar) == 4 ? 0x1.8p23 : 0x1.8p52;
-  return (x + kNoFraction) - kNoFraction;
-}
 ADP_FN bool any_positive(Real x) {
   const auto positive = x > 0;
-  int found = 0;
-  for (int lane = 0; lane < kLanes; ++lane) found |= positive[lane];
+  uint64_t words[(sizeof positive + 7) / 8] = {}, found = 0;
+  std::memcpy(words, &positive, sizeof positive);
+  ADP_UNROLL
+  for (const uint64_t word : words) found |= word;
   return found;
 }
 
@@ -43,20 +43,23 @@ ADP_FN Real greater(Real a, Real b) { return a > b ? a : b; }
 ADP_FN Real magnitude(Real x) { return greater(x, -x); }
 ADP_FN Real clamp(Real x, Real low, Real high) { return lesser(greater(x, low), high); }
 
-// Taylor series of the half angle, doubled. The error is below 2e-7 in float and 1e-9 in double.
+// Taylor series of the half angle, doubled. A joint stays within half a turn either way, and there
+// the error is below 1e-6 in float and 1e-9 in double.
 ADP_FN void sine_cosine(Real angle, Real& sine, Real& cosine) {
-  constexpr Scalar kPi = 3.14159265358979323846;
-  const Real half = angle * Scalar(0.5) - kPi * nearest_integer(angle * (Scalar(0.5) / kPi));
-  const Real square = half * half;
-  Real s = all(1), c = all(1);
+  constexpr Scalar kInverseFactorial[] = {
+      1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880,
+      1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800, 1. / 87178291200, 1. / 1307674368000};
+  constexpr int kDegree = sizeof(Scalar) == 4 ? 10 : 14;
+  const Real half = angle * Scalar(0.5), square = half * half;
+  Real s = all(kInverseFactorial[kDegree + 1]), c = all(kInverseFactorial[kDegree]);
   ADP_UNROLL
-  for (int n = 14; n > 0; n -= 2) {
-    s = 1 - s * (square * (Scalar(1) / (n * (n + 1))));
-    c = 1 - c * (square * (Scalar(1) / (n * (n - 1))));
+  for (int n = kDegree - 2; n >= 0; n -= 2) {
+    s = kInverseFactorial[n + 1] - s * square;
+    c = kInverseFactorial[n] - c * square;
   }
   s *= half;
   sine = 2 * s * c;
-  cosine = c * c - s * s;
+  cosine = 1 - 2 * s * s;
 }
 
 }  // namespace adp

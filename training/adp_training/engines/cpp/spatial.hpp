@@ -19,12 +19,12 @@ ADP_FN Vec3 cross(const Vec3& a, const Vec3& b) {
 // A 3 x 3 matrix, by columns.
 struct Mat3 {
   Vec3 x, y, z;
+  ADP_FN Vec3& operator[](int i) { return i == 0 ? x : i == 1 ? y : z; }
+  ADP_FN const Vec3& operator[](int i) const { return i == 0 ? x : i == 1 ? y : z; }
 };
 ADP_FN Mat3 all(const Scalar (&m)[3][3]) { return {all(m[0]), all(m[1]), all(m[2])}; }
 ADP_FN Vec3 operator*(const Mat3& m, const Vec3& v) { return m.x * v.x + m.y * v.y + m.z * v.z; }
 ADP_FN Mat3 operator*(const Mat3& a, const Mat3& b) { return {a * b.x, a * b.y, a * b.z}; }
-ADP_FN Mat3 operator*(const Mat3& m, Real k) { return {m.x * k, m.y * k, m.z * k}; }
-ADP_FN Mat3 operator+(const Mat3& a, const Mat3& b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
 ADP_FN Mat3 transposed(const Mat3& m) {
   return {{m.x.x, m.y.x, m.z.x}, {m.x.y, m.y.y, m.z.y}, {m.x.z, m.y.z, m.z.z}};
 }
@@ -146,17 +146,17 @@ struct Inertia {
   Vec3 moment;  // mass times the centre of mass
   Real xx, xy, xz, yy, yz, zz;
 
-  static ADP_FN Inertia of(Real mass, const Vec3& c, const Mat3& about_centre) {
-    const Mat3& i = about_centre;
+  // Of a ball at `c`.
+  static ADP_FN Inertia of(Real mass, const Vec3& c, Real about_centre) {
     const Vec3 h = c * mass;
-    return {mass,
-            h,
-            i.x.x + h.y * c.y + h.z * c.z,
-            i.x.y - h.x * c.y,
-            i.x.z - h.x * c.z,
-            i.y.y + h.x * c.x + h.z * c.z,
-            i.y.z - h.y * c.z,
-            i.z.z + h.x * c.x + h.y * c.y};
+    const Real x = h.x * c.x, y = h.y * c.y + about_centre, z = h.z * c.z;
+    return {mass, h, y + z, -h.x * c.y, -h.x * c.z, x + z + about_centre, -h.y * c.z, x + y};
+  }
+  // Adds k v v^T to the rotational part.
+  ADP_FN void add_outer(const Vec3& v, Real k) {
+    const Vec3 w = v * k;
+    xx += w.x * v.x, xy += w.x * v.y, xz += w.x * v.z;
+    yy += w.y * v.y, yz += w.y * v.z, zz += w.z * v.z;
   }
   ADP_FN Vec6 operator*(const Vec6& v) const {
     const Mat3 rotational{{xx, xy, xz}, {xy, yy, yz}, {xz, yz, zz}};

@@ -43,36 +43,66 @@ struct SymmetricMlp {
     }
   }
 
-  // Each half's matrix, or its transpose, as words at its place in the flat vector.
-  Buffer<Word> packed(const float* weights, bool transposed) const {
-    Buffer<Word> words(size / kPerWord);
-    for (size_t i = transposed; i < layers.size(); ++i) {
-      const int in = layers[i].in, out = layers[i].out;
+  // Each layer's two matrices, or their transposes, of which the first layer's are never needed.
+  std::vector<Packed> packed(const float* weights, bool transposed) const {
+    std::vector<Packed> matrices(2 * layers.size());
+    for (size_t i = transposed ? 2 : 0; i < matrices.size(); ++i) {
+      const int in = layers[i / 2].in, out = layers[i / 2].out;
+      const float* own = weights + layers[i / 2].weights + i % 2 * in * out;
       Buffer<Stored> matrix(in * out);
-      for (int first : {layers[i].weights, layers[i].weights + in * out}) {
-        if (transposed)
-          for (int k = 0; k < in; ++k)
-            for (int j = 0; j < out; ++j) matrix[j * in + k] = narrow(weights[first + k * out + j]);
-        else
-          std::transform(weights + first, weights + first + in * out, matrix.begin(),
-                         [](float x) { return narrow(x); });
-        pack_columns(matrix.data(), transposed ? out : in, transposed ? in : out,
-                     &words[first / kPerWord]);
-      }
+      if (transposed)
+        for (int j = 0; j < out; ++j)
+          for (int k = 0; k < in; ++k) matrix[j * in + k] = narrow(own[k * out + j]);
+      else
+        std::transform(own, own + in * out, matrix.begin(), [](float x) { return narrow(x); });
+      matrices[i].pack(matrix.data(), transposed ? out : in, transposed ? in : out);
     }
-    return words;
+    return matrices;
   }
 };
 
+// A matrix with two entries in each row, as a change to or from a parity basis has.
+struct Mixing {
+  int rows;
+  const int64_t* columns;
+  const float* shares;
+};
+
+// From components x `count` samples to a row of halves for each of the first `samples`.
+inline void fold(const Mixing& mixing, const float* values, long count, int samples, Stored* rows) {
+  const int width = mixing.rows / kPerWord;
+  constexpr int kWords = 16;  // A cache line of each row is written at a time.
+  alignas(64) Word words[kWords][kTile];
+  alignas(64) Stored mixed[kPerWord][kTile];
+  for (int first = 0; first < width; first += kWords) {
+    const int group = std::min(kWords, width - first);
+    for (int word = 0; word < group; ++word) {
+      for (int part = 0; part < kPerWord; ++part) {
+        const int k = 2 * ((first + word) * kPerWord + part);
+        const float* a = values + mixing.columns[k] * count;
+        const float* b = values + mixing.columns[k + 1] * count;
+#pragma omp simd
+        for (int s = 0; s < samples; ++s)
+          mixed[part][s] = narrow(mixing.shares[k] * a[s] + mixing.shares[k + 1] * b[s]);
+      }
+#pragma omp simd
+      for (int s = 0; s < samples; ++s) words[word][s] = word_of(&mixed[0][s], kTile);
+    }
+    for (int s = 0; s < samples; ++s)
+      for (int word = 0; word < group; ++word) ((Word*)rows)[s * width + first + word] = words[word][s];
+  }
+}
+
 // sums = rows x matrix, for both halves.
-inline void multiply_halves(const Stored* rows, int in, const Word* matrices, int out, float* sums) {
+inline void multiply_halves(const Stored* rows, int in, const Packed* matrices, int out, float* sums) {
   const int depth = in / kPerWord;
   for (int half : {0, 1})
     Product{kTile, out, depth, (const Word*)rows + half * depth, 2 * depth, 1,
-            matrices + half * depth * out, out, sums + half * out, 2 * out, false}.compute();
+            matrices[half].words.data(), matrices[half].step, sums + half * out, 2 * out, false}.compute();
 }
 
-// SiLU on the left and the right unit of each pair.
+// SiLU on the left and the right unit of each pair. Only a backward pass needs the slopes.
+template <bool Slopes>
 inline void activate(const float* sums, const float* bias, int n, Stored* values, Stored* slopes) {
   for (int row = 0; row < kTile; ++row, sums += 2 * n, values += 2 * n, slopes += 2 * n)
 #pragma omp simd
@@ -82,6 +112,7 @@ inline void activate(const float* sums, const float* bias, int n, Stored* values
       const float right_gate = sigmoid(even - odd), right = (even - odd) * right_gate;
       values[j] = narrow(kHalfRoot * (left + right));
       values[n + j] = narrow(kHalfRoot * (left - right));
+      if (!Slopes) continue;
       slopes[j] = narrow(left_gate + left * (1 - left_gate));
       slopes[n + j] = narrow(right_gate + right * (1 - right_gate));
     }
@@ -99,14 +130,6 @@ inline void activate_back(const float* gradient, const Stored* slopes, int n, St
     }
 }
 
-// The tiles that one of `threads` takes, as the first sample of each.
-template <class Work>
-void for_tiles(int count, int thread, int threads, Work work) {
-  const int tiles = (count + kTile - 1) / kTile;
-  for (int tile = tiles * thread / threads; tile < tiles * (thread + 1) / threads; ++tile)
-    work(tile * kTile, std::min(kTile, count - tile * kTile));
-}
-
 }  // namespace adp
 
 using namespace adp;
@@ -118,94 +141,73 @@ extern "C" long adp_memory(int depth, const int* halves, int count) {
   return long(SymmetricMlp(depth, halves).tile_memory) * ((count + kTile - 1) / kTile);
 }
 
-// From components x samples to rows of halves. Each entry mixes two components.
-extern "C" void adp_fold(const float* inputs, int count, int width, const int64_t* components,
-                         const float* shares, Stored* rows, int threads) {
-#pragma omp parallel for num_threads(threads) schedule(static)
+extern "C" void adp_fold(const Mixing* mixing, const float* inputs, int count, Stored* rows) {
+  for (int first = 0; first < count; first += kTile)
+    fold(*mixing, inputs + first, count, std::min(kTile, count - first), rows + long(first) * mixing->rows);
+}
+
+// The outputs (components x `count`) for the `chosen` of `rows`. `memory` may be null if no backward
+// pass will follow.
+extern "C" void adp_forward(int depth, const int* halves, const float* weights, const Stored* rows,
+                            const int64_t* chosen, int count, const Mixing* unfolding, float* outputs,
+                            Stored* memory) {
+  const SymmetricMlp network(depth, halves);
+  const std::vector<Packed> matrices = network.packed(weights, false);
+  Buffer<float> sums(kTile * network.widest);
+  Buffer<Stored> passing(memory ? 0 : network.tile_memory);
   for (int first = 0; first < count; first += kTile) {
-    const int samples = std::min(kTile, count - first);
-    for (int k = 0; k < width; ++k) {
-      const float* a = inputs + components[2 * k] * count + first;
-      const float* b = inputs + components[2 * k + 1] * count + first;
-      Stored mixed[kTile];
-#pragma omp simd
+    Stored* tile = memory ? memory + long(first / kTile) * network.tile_memory : passing.data();
+    const int samples = std::min(kTile, count - first), width = 2 * halves[0], n = halves[depth];
+    for (int s = 0; s < kTile; ++s)
+      std::copy_n(rows + chosen[first + std::min(s, samples - 1)] * width, width, tile + s * width);
+    for (int i = 0; i < depth; ++i) {
+      const Layer& layer = network.layers[i];
+      multiply_halves(tile + layer.values, layer.in, &matrices[2 * i], layer.out, sums.data());
+      if (i + 1 == depth) break;
+      const Layer& next = network.layers[i + 1];
+      (memory ? activate<true> : activate<false>)(sums.data(), weights + layer.bias, layer.out,
+                                                  tile + next.values, tile + next.slopes);
+    }
+    for (int s = 0; s < samples; ++s)
+      for (int j = 0; j < n; ++j) sums[s * 2 * n + j] += weights[network.size - n + j];
+    for (int k = 0; k < unfolding->rows; ++k) {
+      const float *a = &sums[unfolding->columns[2 * k]], *b = &sums[unfolding->columns[2 * k + 1]];
+      const float a_share = unfolding->shares[2 * k], b_share = unfolding->shares[2 * k + 1];
       for (int s = 0; s < samples; ++s)
-        mixed[s] = narrow(shares[2 * k] * a[s] + shares[2 * k + 1] * b[s]);
-      for (int s = 0; s < samples; ++s) rows[long(first + s) * width + k] = mixed[s];
+        outputs[long(k) * count + first + s] = a_share * a[s * 2 * n] + b_share * b[s * 2 * n];
     }
   }
 }
 
-// The outputs for the `chosen` of `rows`. `memory` may be null if no backward pass will follow.
-extern "C" void adp_forward(int depth, const int* halves, const float* weights, const Stored* rows,
-                            const int64_t* chosen, int count, float* outputs, Stored* memory,
-                            int threads) {
+// Adds the weights' gradient to `gradient`, given that of the outputs (components x `count`).
+extern "C" void adp_backward(int depth, const int* halves, const float* weights, const Stored* memory,
+                             int count, const Mixing* folding, const float* output_gradient,
+                             float* gradient) {
   const SymmetricMlp network(depth, halves);
-  const Buffer<Word> matrices = network.packed(weights, false);
-#pragma omp parallel for num_threads(threads) schedule(static)
-  for (int thread = 0; thread < threads; ++thread) {
-    Buffer<float> sums(kTile * network.widest);
-    Buffer<Stored> passing(memory ? 0 : network.tile_memory);
-    for_tiles(count, thread, threads, [&](int first, int samples) {
-      Stored* tile = memory ? memory + long(first / kTile) * network.tile_memory : passing.data();
-      const int width = 2 * halves[0];
-      for (int s = 0; s < kTile; ++s)
-        std::copy_n(rows + chosen[first + std::min(s, samples - 1)] * width, width, tile + s * width);
-      for (int i = 0; i < depth; ++i) {
-        const Layer& layer = network.layers[i];
-        multiply_halves(tile + layer.values, layer.in, &matrices[layer.weights / kPerWord],
-                        layer.out, sums.data());
-        if (i + 1 == depth) break;
-        const Layer& next = network.layers[i + 1];
-        activate(sums.data(), weights + layer.bias, layer.out, tile + next.values,
-                 tile + next.slopes);
+  const std::vector<Packed> matrices = network.packed(weights, true);
+  Buffer<float> sums(kTile * network.widest);
+  Buffer<Stored> errors(kTile * network.widest);
+  Packed packed_errors, packed_values;
+  for (int first = 0; first < count; first += kTile) {
+    const Stored* tile = memory + long(first / kTile) * network.tile_memory;
+    std::fill_n(errors.begin(), kTile * folding->rows, 0);
+    fold(*folding, output_gradient + first, count, std::min(kTile, count - first), errors.data());
+    for (int i = depth - 1; i >= 0; --i) {
+      const auto [in, out, matrix, bias, values, slopes] = network.layers[i];
+      for (int s = 0; s < kTile; ++s) {
+        const Stored* error = &errors[s * 2 * out];
+        std::transform(error, error + out, gradient + bias, gradient + bias,
+                       [](Stored x, float sum) { return sum + widen(x); });
       }
-      const int n = halves[depth];
-      float* output = outputs + long(first) * 2 * n;
-      std::copy_n(sums.data(), samples * 2 * n, output);
-      for (int s = 0; s < samples; ++s)
-        for (int j = 0; j < n; ++j) output[s * 2 * n + j] += weights[network.size - n + j];
-    });
-  }
-}
-
-// Adds the weights' gradient to `gradients`, which has a row for each thread.
-extern "C" void adp_backward(int depth, const int* halves, const float* weights,
-                             const Stored* memory, int count, const float* output_gradient,
-                             float* gradients, int threads) {
-  const SymmetricMlp network(depth, halves);
-  const Buffer<Word> matrices = network.packed(weights, true);
-#pragma omp parallel for num_threads(threads) schedule(static)
-  for (int thread = 0; thread < threads; ++thread) {
-    float* gradient = gradients + long(thread) * network.size;
-    const int cells = kTile * network.widest;
-    Buffer<float> sums(cells);
-    Buffer<Stored> errors(cells);
-    Buffer<Word> packed_errors(cells / kPerWord), packed_values(cells / kPerWord);
-    for_tiles(count, thread, threads, [&](int first, int samples) {
-      const Stored* tile = memory + long(first / kTile) * network.tile_memory;
-      const int width = 2 * halves[depth];
-      const float* given = output_gradient + long(first) * width;
-      std::fill_n(errors.begin(), kTile * width, 0);
-      std::transform(given, given + samples * width, errors.begin(),
-                     [](float x) { return narrow(x); });
-      for (int i = depth - 1; i >= 0; --i) {
-        const auto [in, out, matrix, bias, values, slopes] = network.layers[i];
-        for (int s = 0; s < kTile; ++s) {
-          const Stored* error = &errors[s * 2 * out];
-          std::transform(error, error + out, gradient + bias, gradient + bias,
-                         [](Stored x, float sum) { return sum + widen(x); });
-        }
-        pack_columns(tile + values, kTile, 2 * in, packed_values.data());
-        pack_columns(errors.data(), kTile, 2 * out, packed_errors.data());
-        for (int half : {0, 1})
-          Product{in, out, kTile / kPerWord, &packed_values[half * in], 1, 2 * in,
-                  &packed_errors[half * out], 2 * out, gradient + matrix + half * in * out, out,
-                  true}.compute();
-        if (i == 0) break;
-        multiply_halves(errors.data(), out, &matrices[matrix / kPerWord], in, sums.data());
-        activate_back(sums.data(), tile + slopes, in, errors.data());
-      }
-    });
+      packed_values.pack(tile + values, kTile, 2 * in);
+      packed_errors.pack(errors.data(), kTile, 2 * out);
+      for (int half : {0, 1})
+        Product{in, out, kTile / kPerWord, &packed_values.words[half * in], 1, packed_values.step,
+                &packed_errors.words[half * out], packed_errors.step,
+                gradient + matrix + half * in * out, out, true}.compute();
+      if (i == 0) break;
+      multiply_halves(errors.data(), out, &matrices[2 * i], in, sums.data());
+      activate_back(sums.data(), tile + slopes, in, errors.data());
+    }
   }
 }

@@ -2,6 +2,7 @@
 //
 // The unit is a 32-bit word: one float32, or two bfloat16 that are neighbours in the sum.
 #pragma once
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <new>
@@ -19,7 +20,7 @@ constexpr int kLanes = 8, kVectors = 2;
 #else
 constexpr int kLanes = 4, kVectors = 2;
 #endif
-constexpr int kRows = 4;
+constexpr int kRows = 6;
 
 using Word = uint32_t;
 typedef float Floats __attribute__((vector_size(4 * kLanes)));
@@ -61,16 +62,24 @@ inline Floats add_products(Floats sum, Words a, Words b) { return sum + (Floats)
 #endif
 constexpr int kPerWord = sizeof(Word) / sizeof(Stored);
 
-// Makes words that run down the columns of a matrix. Words along its rows need no work.
-inline void pack_columns(const Stored* matrix, int height, int width, Word* packed) {
-  for (int row = 0; row < height; row += kPerWord, packed += width)
+// A matrix as words that run down its columns. Words along its rows need no packing.
+struct Packed {
+  Buffer<Word> words;
+  int step;  // An odd number of cache lines, or a column's words would share a few cache sets.
+
+  void pack(const Stored* matrix, int height, int width) {
+    step = ((width + 15) / 16 | 1) * 16;
+    words.resize(std::max<size_t>(words.size(), height / kPerWord * step));
+    Word* packed = words.data();
+    for (int row = 0; row < height; row += kPerWord, packed += step)
 #pragma omp simd
-    for (int column = 0; column < width; ++column)
-      packed[column] = word_of(matrix + row * width + column, width);
-}
+      for (int column = 0; column < width; ++column)
+        packed[column] = word_of(matrix + row * width + column, width);
+  }
+};
 
 // c = a b, or c += a b. `a` is rows x depth, `b` depth x columns, and depth counts words.
-// Rows come in fours and columns in sixteens. Each step is from one row or word to the next.
+// Rows come in pairs and columns in sixteens. Each step is from one row or word to the next.
 struct Product {
   int rows, columns, depth;
   const Word* a;
@@ -89,26 +98,33 @@ struct Product {
     for (; column < columns; column += kLanes) strip<1>(column);
   }
 
-  // Inlined, its loop would run out of registers.
   template <int Vectors>
-  __attribute__((noinline)) void strip(int column) const {
+  void strip(int column) const {
+    int row = rows - rows % kRows;
+    blocks<kRows, Vectors>(0, row, column);
+    if (rows - row == 4) blocks<4, Vectors>(row, rows, column);
+    if (rows - row == 2) blocks<2, Vectors>(row, rows, column);
+  }
+
+  // Inlined, its loop would run out of registers.
+  template <int Rows, int Vectors>
+  __attribute__((noinline)) void blocks(int row, int end, int column) const {
     const Product p = *this;  // A copy, which no store to `c` can change.
-    for (int row = 0; row < p.rows; row += kRows) {
+    for (; row < end; row += Rows) {
       auto result = [&](int n) {
         return p.c + (row + n / Vectors) * p.c_step + column + n % Vectors * kLanes;
       };
-      Floats sums[kRows * Vectors];
-#pragma GCC unroll 16
-      for (int n = 0; n < kRows * Vectors; ++n)
-        sums[n] = p.add ? load<Floats>(result(n)) : Floats{};
+      Floats sums[Rows * Vectors];
+#pragma GCC unroll 24
+      for (int n = 0; n < Rows * Vectors; ++n) sums[n] = p.add ? load<Floats>(result(n)) : Floats{};
       const Word *left = p.a + row * p.a_row_step, *right = p.b + column;
       for (int k = 0; k < p.depth; ++k, left += p.a_depth_step, right += p.b_step)
-#pragma GCC unroll 16
-        for (int n = 0; n < kRows * Vectors; ++n)
+#pragma GCC unroll 24
+        for (int n = 0; n < Rows * Vectors; ++n)
           sums[n] = add_products(sums[n], Words{} + left[n / Vectors * p.a_row_step],
                                  load<Words>(right + n % Vectors * kLanes));
-#pragma GCC unroll 16
-      for (int n = 0; n < kRows * Vectors; ++n) {
+#pragma GCC unroll 24
+      for (int n = 0; n < Rows * Vectors; ++n) {
         const Floats sum = sums[n];
         std::memcpy(result(n), &sum, sizeof sum);
       }
