@@ -7,7 +7,7 @@ from collections.abc import Callable
 _EXTRAS = {
     "robot": ("unitree_sdk2py", "cyclonedds"),
     "ros": ("rclpy",),
-    "train": ("torch", "casadi", "onnxscript", "submitit", "tensorboard"),
+    "train": ("torch", "casadi", "submitit", "tensorboard"),
 }
 _FIRST = {
     "robot": "After Python 3.10, first set CYCLONEDDS_HOME as in docs/install.md. ",

@@ -1,7 +1,7 @@
 """Writes a torch module as a policy file."""
 
 import copy
-import logging
+import io
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import torch
 from adp_core.errors import AdpError
 from adp_core.policy import SELF_TEST_TOLERANCE, Network, Policy
 from adp_core.policy_format import INPUT_NAMES, OUTPUT_NAMES
+from adp_core.slots import NUM_SLOTS
 from adp_export.writer import Tensor, sample_inputs, targets_of, write_policy
 
 # The oldest ONNX Runtime that ADP supports reads these.
@@ -28,37 +29,40 @@ def export_module(module: torch.nn.Module, path: Path, *, memory_size: int, **ab
     """
     module = copy.deepcopy(module).to("cpu", torch.float32).eval()
     model = _trace(module, memory_size)
-
-    def torch_step(*inputs: Tensor) -> list[Tensor]:
-        return [output.detach().numpy() for output in module(*map(torch.from_numpy, inputs))]
-
-    expected, got = (
-        targets_of(step, memory_size, sample_inputs())
-        for step in (torch_step, Network(model.SerializeToString()).step_batch)
-    )
+    expected = module_targets(module, memory_size)
+    got = targets_of(Network(model.SerializeToString()).step_batch, memory_size, sample_inputs())
     if (error := np.abs(got - expected).max()) > SELF_TEST_TOLERANCE:
         raise AdpError(f"the exported graph differs from the torch module by {error:.2g} rad")
     return write_policy(model, path, **about)
 
 
+def module_targets(module: torch.nn.Module, memory_size: int) -> Tensor:
+    """Joint targets (step, batch, joint) that `module` gives for the writer's sample inputs."""
+
+    def step(*inputs: Tensor) -> list[Tensor]:
+        return [output.detach().numpy() for output in module(*map(torch.from_numpy, inputs))]
+
+    return targets_of(step, memory_size, sample_inputs())
+
+
 def _trace(module: torch.nn.Module, memory_size: int) -> onnx.ModelProto:
-    sensed = [torch.from_numpy(values) for values in sample_inputs()[0]]
-    example = (*sensed, torch.zeros(len(sensed[0]), memory_size))
-    # The exporter warns about its own internals, and about packages that a policy does not use.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    # Not the batch size of the check that follows, which so finds a size that the trace has fixed.
+    sensed = [torch.from_numpy(values[:-1]) for values in sample_inputs()[0]]
+    example, file = (*sensed, torch.zeros(len(sensed[0]), memory_size)), io.BytesIO()
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        program = torch.onnx.export(
+        warnings.simplefilter("ignore")  # They are about the exporter's own internals.
+        torch.onnx.export(
             module,
             example,
+            file,  # type: ignore[arg-type]
             input_names=INPUT_NAMES,
             output_names=OUTPUT_NAMES,
-            dynamic_shapes=tuple({0: "batch"} for _ in example),
+            dynamic_axes={name: {0: "batch"} for name in INPUT_NAMES + OUTPUT_NAMES},
             opset_version=_OPSET,
-            dynamo=True,
-            verbose=False,
+            dynamo=False,  # The tracing exporter takes a fraction of a second, and the other ten.
         )
-    assert program is not None
-    model = program.model_proto
+    model = onnx.ModelProto.FromString(file.getvalue())
     model.ir_version = _IR_VERSION
+    for output, width in zip(model.graph.output, (NUM_SLOTS, memory_size), strict=True):
+        output.type.tensor_type.shape.dim[1].dim_value = width  # The tracer leaves these open.
     return model
