@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adp_training.config import TrainConfig
@@ -19,9 +19,9 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def config_from(args: argparse.Namespace) -> "TrainConfig":
+def config_from(args: argparse.Namespace, base: dict[str, Any] | None = None) -> "TrainConfig":
     from adp_core.settings import load_settings
     from adp_training.config import TrainConfig, recipe_file
 
     path = None if args.config is None else recipe_file(args.config)
-    return load_settings(TrainConfig, path, args.overrides)
+    return load_settings(TrainConfig, path, args.overrides, base=base)

@@ -58,16 +58,21 @@ JointName = Annotated[str, pydantic.AfterValidator(lambda name: one_of(name, SLO
 
 
 def load_settings(
-    kind: type[S], path: Path | None, overrides: Sequence[str] = (), *, python_tags: bool = False
+    kind: type[S],
+    path: Path | None,
+    overrides: Sequence[str] = (),
+    *,
+    python_tags: bool = False,
+    base: Mapping[str, Any] | None = None,
 ) -> S:
-    """Read `path` over the defaults of `kind`, then apply `dotted.key=value` overrides.
+    """Read `path` over `base` and the defaults of `kind`, then apply `dotted.key=value` overrides.
 
     With `python_tags`, a value that PyYAML has tagged `!!python/...` is read as plain data.
     """
     data, tree = ({}, None) if path is None else _read(path, python_tags)
     overridden = [_apply_override(data, override) for override in overrides]
     try:
-        return kind.model_validate(data)
+        return kind.model_validate(_overlaid(base, data))
     except pydantic.ValidationError as error:
         lines = []
         for problem in error.errors():

@@ -63,7 +63,7 @@ def test_a_tiny_run_goes_from_reference_to_export(run):
 
 
 def test_onnx_matches_torch_and_ignores_yaw_and_the_quaternions_sign(run):
-    policy, actor = Policy.load(run / "policy.onnx"), PolicyModule(Checkpoint.load(run))
+    policy, actor = Policy.load(run / "policy.onnx"), PolicyModule.of(Checkpoint.load(run))
     rng, memory = np.random.default_rng(0), policy.initial_memory()
 
     def quaternion(roll, pitch, yaw):

@@ -356,6 +356,19 @@ class PpoSettings(Settings):
     """What runs the networks forward and backward. With no compiler it is always autograd."""
 
 
+class Init(Settings):
+    """The policy that a run starts from. `adp train --init` sets this, and adopts its recipe."""
+
+    policy: str
+    """The path of its file."""
+    sha256: str = ""
+    """If given, the file must have it."""
+    warm_up: Annotated[int, Field(ge=0)] = 2_000_000
+    """Steps for which the actor is held, while the critic and the prior learn to judge it."""
+    rate_share: Annotated[float, Field(gt=0, le=1)] = 0.4
+    """A factor on the critic's rate, `ppo.target_kl` and `ppo.entropy` after the warm-up."""
+
+
 class TrainConfig(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     steps: Annotated[int, Field(ge=1)] = 20_000_000
@@ -368,6 +381,7 @@ class TrainConfig(Settings):
     environments. Under torchrun, the workers are the processes that it starts."""
     ramp: Annotated[int, Field(ge=1)] = 10_000_000
     """Steps over which the rewards' weights and the discount reach their full values."""
+    init: Init | None = None
     commands: Commands = Commands()
     robots: Robots = Robots()
     pushes: Pushes = Pushes()
@@ -399,6 +413,8 @@ class TrainConfig(Settings):
         for name in "actor_observations", "critic_observations":
             if not any(getattr(self.task, name).values()):
                 raise ValueError(f"task.{name} must leave at least one on")
+        if self.init and self.steps <= self.init.warm_up:
+            raise ValueError(f"steps must be more than init.warm_up, {self.init.warm_up}")
         if not any(weight for _, weight in self.rewards):
             raise ValueError("rewards must give at least one term a weight")
         if self.steps_per_iteration % self.ppo.minibatches or self.steps_per_iteration < 2:

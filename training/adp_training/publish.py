@@ -9,6 +9,7 @@ from adp_core.policy import Policy
 from adp_core.slots import NUM_SLOTS
 from adp_export.from_torch import export_module
 from adp_training.checkpoint import Checkpoint
+from adp_training.config import TrainConfig
 from adp_training.frames import up_of
 from adp_training.learning.actor import Actor
 from adp_training.learning.network import evaluate
@@ -17,17 +18,28 @@ from adp_training.task.walking import WalkingTask
 
 
 class PolicyModule(nn.Module):
-    """A checkpoint's actor without exploration, with the tensors of a policy file."""
+    """An actor without exploration, with the tensors of a policy file."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, config: TrainConfig) -> None:
+        """Its weights are random until `use` is called."""
         super().__init__()
-        self.interface = interface = ActorInterface(checkpoint.config)
+        self.interface = interface = ActorInterface(config)
         mirrors = interface.input_mirror, interface.action_mirror, WalkingTask.estimate_mirror
-        actor, saved = Actor(checkpoint.config.actor, *mirrors), checkpoint.state["ppo"]["weights"]
-        actor.network.load_state_dict({"weights": saved["actor.network.weights"]})
-        self.layers, self._actions = [x.detach() for x in actor.network.layers()], actor.size
+        actor = Actor(config.actor, *mirrors)
+        self.network, self._actions = actor.network, actor.size
+        self.use(self.network.weights)
         self._slots = torch.tensor(interface.build.slots)
         self._to_slots = torch.eye(NUM_SLOTS)[self._slots]
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> "PolicyModule":
+        module = cls(checkpoint.config)
+        module.use(checkpoint.state["ppo"]["weights"]["actor.network.weights"])
+        return module
+
+    def use(self, weights: Tensor) -> None:
+        self.network.load_state_dict({"weights": weights})
+        self.layers = [layer.detach() for layer in self.network.layers()]
 
     def forward(
         self, quat: Tensor, gyro: Tensor, pos: Tensor, vel: Tensor, command: Tensor, memory: Tensor
@@ -42,19 +54,22 @@ class PolicyModule(nn.Module):
 
 
 def export_checkpoint(checkpoint: Checkpoint, path: Path) -> Policy:
-    config, module = checkpoint.config, PolicyModule(checkpoint)
+    config, module = checkpoint.config, PolicyModule.of(checkpoint)
     build = config.robots.build
     settings = config.model_dump(mode="json")
     if config.prior.references:
         settings["prior"]["references"] = config.prior.references.name
+    if config.init:
+        settings["init"]["policy"] = Path(config.init.policy).name
     origin = {"commit": checkpoint.commit, "seed": config.seed, "steps": checkpoint.state["steps"]}
+    levels = [round(level, 2) for level in checkpoint.state["levels"].tolist()]
     return export_module(
         module,
         path,
         memory_size=module.interface.memory_size,
         variants=config.robots.variants,
         command_ranges=config.commands.ranges,
-        provenance=origin | {"config": settings},
+        provenance=origin | {"config": settings, "push_levels": levels},
         stiffness=build.to_slots(build.stiffness),
         damping=build.to_slots(build.damping),
         default_pose=build.to_slots(build.pose),

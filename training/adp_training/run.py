@@ -4,6 +4,7 @@ Nothing here imports torch, so that the workers begin to load it at once.
 """
 
 import functools
+import gc
 import importlib.util
 import os
 import socket
@@ -113,6 +114,7 @@ def _supervise(work: Callable[[], Result], count: int) -> Result:
 
 
 def _locally(work: Callable[[], Result], meeting: str, rank: int, count: int) -> Result | None:
+    gc.set_threshold(100_000)  # Collections would take a sixth of the time that imports take.
     import torch
 
     from adp_training.parallel import WorkerLostError

@@ -13,6 +13,11 @@ def _ramp(config: TrainConfig, steps: int) -> float:
     return min(steps / config.ramp, 1) ** 2
 
 
+def warming_up(config: TrainConfig, steps: int) -> bool:
+    """Whether a run that started from a policy still leaves its actor as it is."""
+    return config.init is not None and steps < config.init.warm_up
+
+
 def reward_weights(config: TrainConfig, steps: int) -> dict[str, float]:
     task, weights = config.task, {}
     for name, weight in config.rewards:
@@ -30,7 +35,8 @@ def learner_values(config: TrainConfig, steps: int) -> tuple[float, float, float
     annealed = max(1 - (1 - steps / config.steps) / config.ppo.annealing, 0)
     first, last = config.actor.noise, min(config.actor.last_noise, config.actor.noise)
     noise = first * (last / first) ** min(annealed / _QUIETING_SHARE, 1)
-    return discount, max(1 - annealed, _LAST_RATE_SHARE), noise
+    share = config.init.rate_share if config.init and not warming_up(config, steps) else 1
+    return discount, share * max(1 - annealed, _LAST_RATE_SHARE), noise
 
 
 def smoothness(config: TrainConfig, steps: int) -> float:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from adp_core.errors import AdpError
 from adp_training import parallel, schedule
@@ -18,6 +19,8 @@ from adp_training.references.store import ReferenceSet
 from adp_training.task.walking import WalkingTask
 
 _REDRAW_ITERATIONS = 40
+_WARM_UP_PACE = 4
+"""A factor on the push levels' pace, so that they find a trained actor's limits in its warm-up."""
 _EARLY_ITERATIONS, _EARLY_REFRESH, _LATE_REFRESH = 300, 8, 24
 """Iterations between refreshes of SOAP's bases: gradients change fastest at the start."""
 
@@ -51,6 +54,7 @@ class Trainer:
         self.task.weigh_rewards(schedule.reward_weights(config, self.steps))
         ppo.discount, ppo.annealing, ppo.most_noise = schedule.learner_values(config, self.steps)
         ppo.smoothness = schedule.smoothness(config, self.steps)
+        ppo.actor_held = schedule.warming_up(config, self.steps)
         self._collect()
         for name, learner in self._learners.items():
             learner.update()
@@ -72,7 +76,10 @@ class Trainer:
     def _collect(self) -> None:
         """A rollout, after which all workers have the same push levels and count of blow-ups."""
         task, before = self.task, self.task.blow_ups.clone()
+        levels = task.pushes.levels.clone()
         self.ppo.collect()
+        if self.ppo.actor_held:
+            task.pushes.levels.lerp_(levels, 1 - _WARM_UP_PACE)
         blow_ups = (task.blow_ups - before) * parallel.size()
         # A worker moves its levels as if its environments were all, so their mean is the whole's.
         parallel.average(task.pushes.levels, blow_ups)
@@ -97,6 +104,12 @@ class Trainer:
             }
             for name, learner in self._learners.items()
         }
+
+    def begin_with(self, weights: Tensor, levels: Tensor) -> None:
+        """Take over a policy's actor, and its push `levels` (m/s) if they are of our kinds."""
+        self.ppo.actor.network.load_state_dict({"weights": weights})
+        if levels.shape == self.task.pushes.levels.shape:
+            self.task.pushes.levels.copy_(levels)
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps = self._reported_at = state["steps"]

@@ -22,18 +22,20 @@ from adp_training.trainer import Trainer
 
 CHECKPOINT_SECONDS = 20
 _REPORT_ITERATIONS = 20
-_MAY_DIFFER: Any = {"threads": True, "prior": {"references"}}
+_MAY_DIFFER: Any = {"threads": True, "prior": {"references"}, "init": {"policy"}}
 """Between workers. All use worker 0's references, and a run that resumes reads its own copy."""
-_MAY_CHANGE: Any = _MAY_DIFFER | {"steps": True}
-"""When a run resumes."""
+_MAY_CHANGE: Any = _MAY_DIFFER | {"steps": True, "environments": True, "ppo": {"minibatches"}}
+"""When a run resumes. More workers may want more environments."""
+_Saved = dict[str, Any]
 
 
 def work(config: TrainConfig, folder: Path, progress: bool) -> dict[str, float]:
     """Train until `config.steps`, from any checkpoint in `folder`. Returns the last figures."""
     if parallel.rank() > 0:
-        for _ in _reports(_trainer(config, None, None)):
+        for _ in _reports(_trainer(config, None, None, None)):
             pass
         return {}
+    start = _starting_point(config)
     with alone_in(folder, "train"):
         saved = Checkpoint.load(folder) if (folder / FILE_NAME).exists() else None
         if saved and (changes := _changes(saved.config, config)):
@@ -42,19 +44,29 @@ def work(config: TrainConfig, folder: Path, progress: bool) -> dict[str, float]:
                 "Give the same ones to resume it, or another --run folder to start anew"
             )
         references = _references(config, folder, resuming=saved is not None)
-        return _lead(_trainer(config, references, saved.state if saved else None), folder, progress)
+        state = saved.state if saved else None
+        return _lead(_trainer(config, references, start, state), folder, progress)
+
+
+def _starting_point(config: TrainConfig) -> _Saved | None:
+    if not config.init:
+        return None
+    from adp_training.fine_tuning import starting_point  # Other runs need not load the exporter.
+
+    return starting_point(config, config.init)
 
 
 def _trainer(
-    config: TrainConfig, references: ReferenceSet | None, state: dict[str, Any] | None
+    config: TrainConfig, references: ReferenceSet | None, start: _Saved | None, state: _Saved | None
 ) -> Trainer:
-    """Worker 0 hands its references and saved state to the others, which need no folder."""
+    """Worker 0 hands its references, `start` and `state` to the others, which need no folder."""
     clips = references and (
         torch.tensor(references.lengths),
         torch.tensor(references.frames),
         references.strides,
     )
-    settings, clips, state = parallel.from_first([config.model_dump(mode="json"), clips, state])
+    settings = config.model_dump(mode="json")
+    settings, clips, start, state = parallel.from_first([settings, clips, start, state])
     if changes := _changes(TrainConfig(**settings), config, _MAY_DIFFER):
         raise AdpError(f"worker 0 has other settings than worker {parallel.rank()} ({changes})")
     if clips:
@@ -63,6 +75,8 @@ def _trainer(
     trainer = Trainer(config, references)
     if state:
         trainer.restore(state)
+    elif start:
+        trainer.begin_with(**start)
     return trainer
 
 

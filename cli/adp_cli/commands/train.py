@@ -14,11 +14,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--conditions", metavar="FILE", help="widen the randomisation to include these conditions"
     )
+    parser.add_argument(
+        "--init",
+        metavar="POLICY",
+        help="go on from this policy file and its recipe; `shipped` is the shipped policy",
+    )
     parser.add_argument("--print-config", action="store_true", help="print every setting and stop")
 
 
 def run(args: argparse.Namespace) -> int:
-    config = config_from(args)
+    base = None
+    if args.init:
+        from adp_training.fine_tuning import recipe_from
+
+        base = recipe_from(_shipped(args) if args.init == "shipped" else args.init)
+    config = config_from(args, base)
     if args.conditions:
         from adp_sim.conditions import load_conditions
         from adp_training.coverage import covering
@@ -41,3 +51,14 @@ def run(args: argparse.Namespace) -> int:
         print(f"{args.run} is finished. Raise steps= to go on, or name another --run folder.")
     print(f"Next: adp export {args.run}")
     return 0
+
+
+def _shipped(args: argparse.Namespace) -> str:
+    """The path of the shipped policy for the conditions' variant, or else the recipe's first."""
+    from adp_core.policy import Policy
+    from adp_sim.conditions import load_conditions
+
+    variant = config_from(args, {"init": {"policy": args.init}}).robots.variants[0]
+    if args.conditions:
+        variant = load_conditions(args.conditions).variant
+    return str(Policy.load(variant=variant).path)

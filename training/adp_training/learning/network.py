@@ -76,6 +76,15 @@ class SymmetricMlp(nn.Module):
             layers += [(target.mT @ matrices.mT @ source).sum(0), bias @ target[0]]
         return layers
 
+    def weights_for(self, layers: Sequence[Tensor]) -> Tensor:
+        """The inverse of `layers`. Of layers that are not symmetric, it keeps the part that is."""
+        parts = []
+        for (source, target), matrix, bias in zip(
+            itertools.pairwise(self.bases), layers[::2], layers[1::2], strict=True
+        ):
+            parts += [(source @ matrix.T @ target.mT).flatten(), target[0] @ bias]
+        return torch.cat(parts)
+
     def forward(self, inputs: Tensor) -> Tensor:
         """Samples x inputs to samples x outputs, computed in the precision of `inputs`."""
         return evaluate([layer.to(inputs.dtype) for layer in self.layers()], inputs)

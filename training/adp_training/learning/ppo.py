@@ -68,6 +68,8 @@ class Ppo(nn.Module):
         self.actor_rate = nn.Buffer(torch.tensor(config.learning_rate))
         self.discount, self.most_noise, self.annealing = config.discount[0], actor.noise, 1.0
         """Set by the schedule. `annealing` is a factor that falls at the end of a run."""
+        self.actor_held = False
+        """Whether the actor's rate is 0. Afterwards it grows from the least."""
         self.actor_soap = Soap(self.actor.network, rotate=config.optimiser == "soap")
         self.critic_soap = Soap(self.critic, rotate=config.optimiser == "soap")
         self.optimisers = [adam([self.actor.log_noise], self.actor_rate)]
@@ -138,7 +140,11 @@ class Ppo(nn.Module):
         self.figures["divergence"] = divergence.item()
         excess = self.figures["divergence"] / (config.target_kl * self.annealing) - _AIM
         self.actor_rate.mul_(math.exp(-_ADAPTATION * min(excess, _LARGEST_EXCESS)))
-        rate = self.actor_rate.clamp_(_LEAST_RATE, config.learning_rate).item()
+        rate = (
+            self.actor_rate.clamp_(_LEAST_RATE, config.learning_rate)
+            .mul_(not self.actor_held)
+            .item()
+        )
         self.actor_soap.step(by_actor, rate, observe)
         self.critic_soap.step(by_critic, config.learning_rate * self.annealing, observe)
         actor.log_noise.grad = actor.both_sides(by_log_std) - config.entropy * self.annealing

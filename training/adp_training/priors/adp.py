@@ -70,13 +70,16 @@ class Prior(Base):
     def update(self) -> None:
         settings = self.settings
         random = self.random.subset(max(parallel.share(settings.batch), 1))
-        windows, situations = map(torch.cat, zip(*self._seen, strict=True))
-        self._seen.clear()
+        seen, self._seen = self._seen, []
         for _ in range(settings.updates):
-            chosen = random.integers(len(windows))
-            policy = windows.index_select(0, chosen)
+            # Each step gives an equal part of the batch.
+            chosen = random.integers(self.random.count).tensor_split(len(seen))
+            policy, situations = (
+                torch.cat(list(map(torch.index_select, steps, itertools.repeat(0), chosen)))
+                for steps in zip(*seen, strict=True)
+            )
             # Other commands or errors would by themselves tell the discriminator which is which.
-            reference = self._references.draw(situations[chosen], random).to(policy.dtype)
+            reference = self._references.draw(situations, random).to(policy.dtype)
             # A penalty on references alone lets the discriminator saturate: they are too clean.
             share = torch.rand(len(policy), 1, generator=random.generator, dtype=policy.dtype)
             between, layers = torch.lerp(reference, policy, share).requires_grad_(), self._layers()
