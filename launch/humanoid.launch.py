@@ -46,7 +46,10 @@ def _nodes(context, names):
     if any(Path(word).name == Path(__file__).name for word in sys.argv):
         names = [*names, *(word.partition(":=")[0] for word in context.argv)]
     plan = _plan({name: context.launch_configurations[name] for name in names})
-    return [
+    # They come first, so that a missing package stops the launch before anything has the robot.
+    # Closing one of them later ends nothing else.
+    displays = [Node(**keywords) for keywords in plan["displays"]]
+    return displays + [
         Node(
             package=PACKAGE,
             exec_name=process["executable"],

@@ -6,8 +6,9 @@ Times are seconds on the clock of whoever steps the controller: only their diffe
 
 import enum
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,6 +130,19 @@ class RobotState:
     """The vendor's `mode` of each motor."""
     mode_pr: int = 0
     """0 if ankles and waist are reported as pitch and roll, and 1 if as their linkages' motors."""
+
+
+class ImuReadings(NamedTuple):
+    """Parts of many states, one in each row: of those between two control steps too."""
+
+    tick: NDArray[np.integer]
+    quaternion: Array
+    accelerometer: Array
+
+    @classmethod
+    def of(cls, states: Iterable[RobotState]) -> "ImuReadings":
+        rows = [(state.tick, state.quaternion, state.accelerometer) for state in states]
+        return cls(*map(np.array, zip(*rows, strict=True)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Times the walking node, with its ROS topics and its log on, and a plain loop beside it."""
+"""Times the walking node, with its telemetry and its log on, and a plain loop beside it."""
 
 import functools
 import json

@@ -131,7 +131,9 @@ class NodeProcess:
         """Whether we have stopped reading, and whether it and its guardian have both ended."""
 
     def read(self) -> None:
-        if not self.blocked:
+        if self._pipe < 0:
+            self.closed = self.process.poll() is not None
+        elif not self.blocked:
             with contextlib.suppress(BlockingIOError):
                 data = os.read(self._pipe, 1 << 16)
                 self.output += data.decode(errors="replace")
@@ -145,6 +147,11 @@ class NodeProcess:
                 os.write(filler, b"\n" * 16)
         os.close(filler)
 
+    def close_terminal(self) -> None:
+        if self._pipe >= 0:
+            os.close(self._pipe)
+        self._pipe = -1
+
     @property
     def children(self) -> list[int]:
         pid = self.process.pid
@@ -153,15 +160,16 @@ class NodeProcess:
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
-        os.close(self._pipe)
+        self.close_terminal()
 
 
 class Rig(Operator):
     """Owns this process's only DDS domain, on loopback. Make it with `open_rig`."""
 
     def __init__(
-        self, policy: Policy, variant: int, domain: int, patience: float, folder: Path
+        self, policy: Policy, variant: int, domain: int, patience: float, folder: Path, ros: bool
     ) -> None:
+        self.ros = ros
         self.policy, self.variant, self.domain, self.folder = policy, variant, domain, folder
         self._seed = 0
         super().__init__(self._new_firmware(HEALTHY), patience)
@@ -231,6 +239,7 @@ class Rig(Operator):
                 "log_dir": str(self.folder),
                 "realtime": True,
                 "namespace": DRILL_NAMESPACE,
+                "ros": self.ros,
             }
         )
         process = dataclasses.replace(processes(arguments)[0], executable=program)
@@ -286,9 +295,11 @@ class Rig(Operator):
 
 
 @contextlib.contextmanager
-def open_rig(policy: Policy, variant: int, domain: int, patience: float = 1.0) -> Iterator[Rig]:
+def open_rig(
+    policy: Policy, variant: int, domain: int, patience: float = 1.0, ros: bool = True
+) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory(prefix="adp-drill-") as folder:
-        rig = Rig(policy, variant, domain, patience, Path(folder))
+        rig = Rig(policy, variant, domain, patience, Path(folder), ros)
         try:
             yield rig
         except NotReady as error:

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 
 from adp_core.control_settings import Limits
-from adp_drills.catalogue import Drill
+from adp_drills.drill import Drill
 from adp_drills.rig import NotReady, Rig
 
 NOT_BEGUN = "not begun"

@@ -41,7 +41,7 @@ def run_scenario(
         window = enter(Viewer(conditions, policy.command_ranges)) if viewer else None
         film = enter(Video(video, conditions, scenario.film_from)) if video else None
         if log:
-            enter(run.record(log))
+            enter(run.record(log, for_viewers=True))
         periods = round(scenario.duration / CONTROL_PERIOD)
         bar = enter(tqdm(None, "scenario", periods, leave=False, disable=not progress or None))
         while not (judge.finished or player.gave_up) and (window is None or window.is_open):

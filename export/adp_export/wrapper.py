@@ -12,7 +12,7 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
-from adp_core.constants import CONTROL_PERIOD, Array
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
 from adp_core.policy_format import OUTPUT_NAMES, SENSED_WIDTHS
 from adp_core.slots import NUM_SLOTS
@@ -109,7 +109,7 @@ def wrap(network: onnx.ModelProto, recipe: ForeignRecipe) -> onnx.ModelProto:
     return helper.make_model(whole, producer_name="adp", **versions)
 
 
-def _frame_order(parts: list[_Value], recipe: ForeignRecipe) -> Array:
+def _frame_order(parts: list[_Value], recipe: ForeignRecipe) -> ArrayLike:
     """The columns of histories that lie term by term, in the order of time."""
     if len(lengths := {term.history for term in recipe.observations}) > 1:
         raise AdpError("use_gym_history needs the same history_length in every term")

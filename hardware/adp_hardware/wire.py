@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from adp_core import frames
 from adp_core.slots import NUM_SLOTS
-from adp_core.state import MotorCommand, Remote, RobotState
+from adp_core.state import ImuReadings, MotorCommand, Remote, RobotState
 
 STATE_TOPIC, COMMAND_TOPIC, BATTERY_TOPIC = "rt/lowstate", "rt/lowcmd", "rt/lf/bmsstate"
 
@@ -127,6 +127,8 @@ _STATE = _Layout(
     ]
 )
 STATE_BYTES = _STATE.dtype.itemsize
+_IMU_START = np.dtype(_STATE.dtype.descr[: _STATE.dtype.descr.index(("rpy", "<f4", (3,)))])
+"""The part of a state up to the accelerometer, in which packet and struct are alike."""
 
 
 def encode_command(command: MotorCommand, variant: int) -> bytes:
@@ -203,6 +205,14 @@ def decode_state(packet: bytes, time: float, battery: float | None = None) -> Ro
 def decode_states(packets: Sequence[bytes]) -> tuple[np.ndarray, NDArray[np.bool_]]:
     """Many packets of `STATE_BYTES` as one record array, and which of them have the right CRC."""
     return _STATE.unpack_many(packets)
+
+
+def imu_readings(packets: Sequence[bytes]) -> ImuReadings:
+    """Those of all state packets of the right length. To be quick, it checks no CRC."""
+    part = slice(len(_HEADER), len(_HEADER) + _IMU_START.itemsize)
+    data = b"".join([packet[part] for packet in packets if len(packet) == STATE_BYTES])
+    rows = np.frombuffer(data, _IMU_START)
+    return ImuReadings(rows["tick"], rows["quaternion"], rows["accelerometer"])
 
 
 def decode_remote(data: bytes) -> Remote | None:

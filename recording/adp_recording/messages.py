@@ -12,9 +12,10 @@ METADATA = "adp"
 """Name of the MCAP metadata record with the version and the settings."""
 POLICY_ATTACHMENT = "policy.onnx"
 
-# No topic has a name of the robot's: `ros2 bag play` must not be able to drive or imitate one.
+# No topic is named `lowcmd` or `lowstate`, so playing a log cannot move a robot or pass for one.
 STATE_TOPIC, STEP_TOPIC = "/adp/state", "/adp/step"
 EVENT_TOPIC, MARK_TOPIC, DROPPED_TOPIC = "/adp/event", "/adp/mark", "/adp/dropped"
+DESCRIPTION_TOPIC = "/robot_description"
 TRUTH_TOPIC, TRUE_PUSH_TOPIC = "/truth/state", "/truth/push"
 
 ASSISTED = "assisted"
@@ -126,6 +127,7 @@ TYPES = {
     STEP_TOPIC: STEP,
     EVENT_TOPIC: EVENT,
     MARK_TOPIC: MARK,
+    DESCRIPTION_TOPIC: MARK,
     DROPPED_TOPIC: DROPPED,
     TRUTH_TOPIC: TRUTH,
     TRUE_PUSH_TOPIC: TRUE_PUSH,

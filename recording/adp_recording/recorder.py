@@ -1,7 +1,10 @@
 """Records a run without ever holding up the thread that controls the robot."""
 
+import contextlib
 import itertools
+import math
 import os
+import queue
 import threading
 import time
 from collections import deque
@@ -10,23 +13,30 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from adp_core.build import Build
+from adp_core.constants import CONTROL_PERIOD
 from adp_core.controller import REVISION, Controller
+from adp_core.description import with_capsules
 from adp_core.errors import AdpError
+from adp_core.odometry import PelvisMotion
 from adp_core.state import Button, Event, Inputs, MotorCommand, Remote, RobotState
 from adp_core.teleop import DRIVE_BUTTON
 from adp_hardware import wire
-from adp_recording import messages
+from adp_recording import messages, views
 from adp_recording.mcap_writer import McapWriter, Message
 from adp_recording.messages import LoggedStep
 
 FLUSH_PERIOD = 0.04
-"""Seconds between two writes to the file."""
+"""Seconds between two writes to the file. They follow a step, to be over before the next."""
+VIEW_PERIOD = 0.035
+"""Least seconds between two poses for a viewer, which makes it every second step."""
 CAPACITY = 20_000
 """Records that may wait for the disk. States may take three quarters, so steps are lost last."""
 MAX_LABEL = 200
 """Characters of a mark that are kept."""
 MARK_BUTTON, ASSISTED_BUTTON = Button.A, Button.DOWN
 
+_STEPS_PER_FLUSH = round(FLUSH_PERIOD / CONTROL_PERIOD)
 _CHUNK = 256
 """Most records in a chunk."""
 _CLOSING_TIMEOUT = 10.0
@@ -44,9 +54,9 @@ def new_log_path(directory: Path, suffix: str = "") -> Path:
 class Recorder:
     """Creates the log `path` for a new `controller`, or without one for ground truth alone.
 
-    Times are on the controller's clock. `mark` and `event` may be called from any thread, the rest
-    from one. With `lossless`, the caller's thread does the writing, and a failure raises: that is
-    for a simulation, which can wait.
+    Times are on the controller's clock. `mark` and `event` may be called from any thread, `view`
+    from one, and the rest from one. With `lossless`, the caller's thread does the writing, and a
+    failure raises: that is for a simulation, which can wait.
     """
 
     def __init__(
@@ -62,6 +72,8 @@ class Recorder:
         self._remote: Remote | None = None
         self._stamp = self._flushed = time.time_ns()
         self._epoch: int | None = None
+        self._views: views.Views | None = None
+        self._viewed_at = -math.inf
         if os.path.lexists(path):
             raise AdpError(f"cannot record to {path}: it exists, and a log is never overwritten")
         try:
@@ -74,7 +86,8 @@ class Recorder:
         except OSError as error:
             self._failure = error.strerror
             self._raise_failure()
-        self._closing = threading.Event()
+        self._closing = False
+        self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._thread = None
         if not lossless:
             self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
@@ -107,7 +120,25 @@ class Recorder:
             self.event(event)
         if label := self._label_from(state.remote):
             self.mark(label)
+        if self._steps % _STEPS_PER_FLUSH == 0 and self._wakes.empty():
+            self._wakes.put(None)
         return label
+
+    def view(self, build: Build, state: RobotState, motion: PelvisMotion) -> None:
+        """What a viewer needs to draw the robot. Call it after the step that took `state`."""
+        if self._epoch is None or state.time - self._viewed_at < VIEW_PERIOD:
+            return
+        self._viewed_at, stamp = state.time, self._epoch + round(state.time * 1e9)
+        made = {}
+        if self._views is None or self._views.build is not build:
+            self._views = views.Views(build)
+            made[messages.DESCRIPTION_TOPIC] = messages.MARK.encode(data=with_capsules(build))
+            made[views.STATIC_TF_TOPIC] = self._views.static_transforms(stamp)
+        made[views.JOINTS_TOPIC] = self._views.joint_states(stamp, state)
+        made[views.TF_TOPIC] = self._views.transforms(stamp, state, motion)
+        # They can be worked out from the states, so they are the first to go, and are not counted.
+        if self._failure is None and len(self._queue) < CAPACITY // 2:
+            self._queue.extend([(topic, stamp, bytes, data) for topic, data in made.items()])
 
     def event(self, event: Event) -> None:
         """One that comes from outside the controller. `step` records the controller's own."""
@@ -135,7 +166,8 @@ class Recorder:
             self._finish()
             self._raise_failure()
         else:
-            self._closing.set()
+            self._closing = True
+            self._wakes.put(None)
             self._thread.join(_CLOSING_TIMEOUT)
 
     def __enter__(self) -> "Recorder":
@@ -145,7 +177,7 @@ class Recorder:
         self.close()
 
     def _begin(self) -> None:
-        self._writer.begin(messages.SCHEMAS)
+        self._writer.begin(messages.SCHEMAS | views.SCHEMAS)
         about = {"version": str(messages.VERSION), "adp_version": metadata.version("adp")}
         if controller := self._controller:
             about |= {
@@ -197,7 +229,9 @@ class Recorder:
             raise AdpError(f"cannot record to {self.path}: {self._failure}")
 
     def _work(self) -> None:
-        while not self._closing.wait(FLUSH_PERIOD):
+        while not self._closing:
+            with contextlib.suppress(queue.Empty):
+                self._wakes.get(timeout=1.25 * FLUSH_PERIOD)
             self._flush()
         self._finish()
 

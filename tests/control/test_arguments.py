@@ -1,10 +1,15 @@
 import json
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import pytest
+import yaml
 
 from adp_cli.main import main
+from adp_control import launch_plan
 from adp_control.__main__ import run
-from adp_control.arguments import Arguments, Process, processes
+from adp_control.arguments import Arguments, Process, given_flags, processes, wants_ros
 
 
 def executables(**given):
@@ -28,6 +33,9 @@ def test_each_kind_of_robot_has_its_own_domain():
         ("robot:=real", "needs interface:="),
         ("robot:=real interface:=lo scenario:=default", "scenario:= is for a simulation"),
         ("robot:=real interface:=lo viewer:=true", "viewer:= is for a simulation"),
+        ("robot:=real interface:=lo conditions:=realistic", "conditions:= is for a simulation"),
+        ("ros:=false scenario:=default", "scenario:= needs ROS"),
+        ("rviz:=true", "use ros2 launch"),
         ("robot:=Real", "'sim' or 'real'"),
         ("domain:=0", "the robot's"),
         ("domain:=300", "domain:=300"),
@@ -55,6 +63,26 @@ def test_the_launch_file_is_told_the_arguments_and_the_same_processes(python):
 
     refusal = python("-m", "adp_control.launch_plan", '{"polcy": "a.onnx"}')
     assert refusal.returncode == 2 and "Did you mean policy?" in refusal.stderr
+
+
+def test_a_node_without_ros_reads_the_same_arguments():
+    given = {"robot": "real", "interface": "eth0", "ros": "false", "log_dir": 'a:="ü" -p 1'}
+    (process,) = processes(arguments := Arguments.parse(given))
+    assert Arguments.parse(given_flags(process.ros_arguments)) == arguments
+    assert not wants_ros(process.ros_arguments)
+    assert wants_ros(processes(Arguments())[0].ros_arguments)
+
+
+def test_rviz_gets_its_layout_and_the_state_publisher_the_builds_urdf(capsys):
+    given = {"robot": "real", "interface": "eth0", "rviz": "true", "variant": "4"}
+    launch_plan.main(json.dumps(given))
+    publisher, rviz = json.loads(capsys.readouterr().out)["displays"]
+    robot = ElementTree.fromstring(publisher["parameters"][0]["robot_description"])
+    assert len(robot.findall("joint[@type='revolute']")) == 23
+    meshes = [unquote(mesh.get("filename")).removeprefix("file://") for mesh in robot.iter("mesh")]
+    assert meshes and all(Path(mesh).is_file() for mesh in meshes)
+    layout = yaml.safe_load(Path(rviz["arguments"][1]).read_text())
+    assert layout["Visualization Manager"]["Global Options"]["Fixed Frame"] == "odom"
 
 
 def test_the_ros_wheels_are_refused_beside_a_sourced_ros(monkeypatch, capsys, tmp_path):

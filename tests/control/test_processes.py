@@ -3,13 +3,18 @@
 import json
 import os
 import pty
+import re
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from adp_core import g1
 from adp_core.slots import SLOT_NAMES
+from adp_recording.log import Log
 
 PEERS = Path(__file__).with_name("peers")
 WALK = """
@@ -67,13 +72,14 @@ def test_the_exit_status_is_the_scenarios_verdict(
 def test_a_ros_user_walks_the_robot_and_ctrl_c_leaves_nothing(launch, domain, python, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("RMW_IMPLEMENTATION", "rmw_cyclonedds_cpp")
-        process = launch("namespace:=g1")
+        process = launch("namespace:=g1", "enable_stamped_cmd_vel:=true")
     assert "using rmw_fastrtps_cpp" in read_until(process.stdout, "ready")
     user = python(PEERS / "ros_user.py")
     assert user.returncode == 0, user.stderr
     seen = json.loads(user.stdout)
     assert (seen["early_walk"], seen["stood"], seen["mode"]) == ("stand first", True, "walk")
-    assert seen["height"] > 0.6
+    assert seen["height"] > 0.6 and seen["true_x"] == pytest.approx(0.6, abs=0.15)
+    assert all(0 < variance < 0.1 for variance in seen["variances"])
     assert seen["joints"] == list(SLOT_NAMES)
     assert all(f'<link name="{frame}"' in g1.urdf_path().read_text() for frame in seen["frames"])
     assert seen["alarm"].startswith("DAMPED by")
@@ -99,6 +105,44 @@ def test_a_terminal_shows_a_live_status_and_closing_it_ends_the_run(launch, doma
     os.close(ours)
     assert process.wait() == 0
     assert processes_on(domain) == []
+
+
+def test_without_ros_the_node_outlives_its_terminal_and_logs_odometry(
+    launch, domain, tmp_path, monkeypatch
+):
+    read_until(launch("node:=false").stdout, "hangs from its gantry")
+    (tmp_path / "rclpy.py").write_text("raise RuntimeError('ROS was imported')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    (config := tmp_path / "slow.yaml").write_text("limits: {state_timeout: 9, least_state_rate: 1}")
+    ours, theirs = pty.openpty()
+    name, logs = os.ttyname(theirs), tmp_path / "on board"
+    process = launch(
+        *("robot:=real", "interface:=lo", "ros:=false", f"config:={config}", f"log_dir:={logs}"),
+        stdout=theirs,
+        preexec_fn=lambda: os.close(os.open(name, os.O_RDWR)),
+    )
+    os.close(theirs)
+    shown = b""
+    while b"ready" not in shown:
+        shown += os.read(ours, 4096)
+    os.close(ours)
+    os.killpg(process.pid, signal.SIGHUP)  # A login shell passes it on to its jobs.
+    (log,) = logs.iterdir()
+    size = log.stat().st_size
+    while log.stat().st_size < size + 500_000:
+        assert process.poll() is None
+        time.sleep(0.05)
+    os.kill(int(re.search(rb"kill (\d+)", shown)[1]), signal.SIGTERM)
+    assert process.wait() == 0
+    assert {"/tf", "/joint_states"} <= {topic for topic, *_ in Log(log).messages()}
+
+
+def test_a_publisher_of_the_other_kind_of_twist_is_told_of(launch):
+    process = launch()
+    read_until(process.stdout, "ready")
+    with subprocess.Popen([sys.executable, PEERS / "nav2.py"], stdin=subprocess.PIPE):
+        told = read_until(process.stdout, "WARNING cmd_vel")
+    assert "publisher of TwistStamped" in told and "enable_stamped_cmd_vel:=true" in told
 
 
 def test_the_processes_end_when_the_launcher_is_killed(launch, domain):

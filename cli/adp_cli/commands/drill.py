@@ -16,19 +16,28 @@ from typing import TYPE_CHECKING, Any
 from adp_core.errors import AdpError
 
 if TYPE_CHECKING:
-    from adp_drills.catalogue import Drill
+    from adp_drills.drill import Drill
     from adp_drills.rig import Rig
 
 _DOMAIN = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="DRILL", help="default: all")
-    parser.add_argument("--policy", type=Path, help="default: the shipped one for the variant")
+    parser.add_argument(
+        "names", nargs="*", metavar="DRILL", help="play only these drills (default: all)"
+    )
+    parser.add_argument(
+        "--policy",
+        type=Path,
+        help="use this policy file (default: the shipped one for the variant)",
+    )
     parser.add_argument(
         "--variant", type=int, help="the simulated G1's mode_machine (default: the policy's first)"
     )
-    parser.add_argument("--repeat", type=int, default=1, help="times to play each drill")
+    parser.add_argument("--repeat", type=int, default=1, help="play each drill this many times")
+    parser.add_argument(
+        "--no-ros", dest="ros", action="store_false", help="start the node as ros:=false does"
+    )
     parser.add_argument(
         "--domain", type=int, default=_DOMAIN, help="the SDK's DDS domain (default: %(default)s)"
     )
@@ -72,6 +81,11 @@ def run(args: argparse.Namespace) -> int:
         if (value := getattr(args, name)) is not None and not 1 <= value <= most:
             raise AdpError(f"--{name} must be from 1 to {most}")
     drills = [DRILLS[name] for name in args.names or DRILLS]
+    if args.names and (misfit := next((d for d in drills if d.ros is (not args.ros)), None)):
+        raise AdpError(
+            f"{misfit.name} is played only {'without' if misfit.ros else 'with'} --no-ros"
+        )
+    drills = [drill for drill in drills if drill.ros in (None, args.ros)]
     if args.without_guards and not (drills := [drill for drill in drills if drill.guard]):
         raise AdpError("none of these drills has a guard to take out")
     if args.list:
@@ -87,13 +101,14 @@ def run(args: argparse.Namespace) -> int:
     # The SDK prints when a drill kills the node in the middle of a call.
     with (
         contextlib.redirect_stdout(sys.stderr),
-        open_rig(policy, variant, args.domain, args.patience) as rig,
+        open_rig(policy, variant, args.domain, args.patience, args.ros) as rig,
     ):
         report = _measure(rig, args) if args.latency or args.soak else _drill(rig, drills, args)
     report |= {
         "policy": identify(policy),
         "variant": variant,
         "patience": args.patience,
+        "ros": args.ros,
         "realtime_priority": rig.realtime_priority,
     }
     if args.json:

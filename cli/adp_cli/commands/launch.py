@@ -33,7 +33,10 @@ def run(args: argparse.Namespace) -> int:
         if given.setdefault(name, value) != value:
             raise AdpError(f"{name}:= is given twice")
     arguments = Arguments.parse(given)
-    for module in ("unitree_sdk2py", "cyclonedds", "rclpy"):
+    if arguments.displays:
+        raise AdpError("rviz:= and state_publisher:= start ROS's own programs: use ros2 launch")
+    needs_ros = arguments.ros or arguments.robot == "sim"
+    for module in ("unitree_sdk2py", "cyclonedds", *["rclpy"] * needs_ros):
         if importlib.util.find_spec(module) is None:
             raise ModuleNotFoundError(name=module)
     return launch(arguments)

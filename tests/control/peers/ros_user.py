@@ -4,7 +4,7 @@ import json
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import Twist, Vector3
+from geometry_msgs.msg import Twist, TwistStamped, Vector3
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters
 from sensor_msgs.msg import Imu, JointState
@@ -17,11 +17,12 @@ for kind, topic in (
     (JointState, "joint_states"),
     (Imu, "imu"),
     (Odometry, "odom"),
+    (Odometry, "adp_bridge/ground_truth"),
     (String, "adp_control/mode"),
     (DiagnosticArray, "diagnostics"),
 ):
     node.create_subscription(kind, topic, lambda m, topic=topic: last.update({topic: m}), 10)
-cmd_vel = node.create_publisher(Twist, "cmd_vel", 10)
+cmd_vel = node.create_publisher(TwistStamped, "cmd_vel", 10)
 push = node.create_publisher(Vector3, "adp_bridge/push", 10)
 shove = node.create_publisher(String, "adp_bridge/shove", 10)
 gantry = node.create_publisher(String, "adp_bridge/gantry", 10)
@@ -42,15 +43,18 @@ def call(name, kind=Trigger, **fields):
     return answer.result()
 
 
-until(lambda: len(last) == 5 and last["adp_control/mode"].data == "passive")
+until(lambda: len(last) == 6 and last["adp_control/mode"].data == "passive")
 seen = {"early_walk": call("walk").message, "stood": call("stand").success}
 while not call("walk").success:
     stamp = last["odom"].header.stamp.sec
     until(lambda stamp=stamp: last["odom"].header.stamp.sec != stamp)
-timer = node.create_timer(0.05, lambda: cmd_vel.publish(Twist(linear=Vector3(x=0.5))))
+forward = TwistStamped(twist=Twist(linear=Vector3(x=0.5)))
+timer = node.create_timer(0.05, lambda: cmd_vel.publish(forward))
 until(lambda: last["odom"].pose.pose.position.x > 0.6)
 seen |= {
     "mode": last["adp_control/mode"].data,
+    "true_x": last["adp_bridge/ground_truth"].pose.pose.position.x,
+    "variances": [last["odom"].pose.covariance[0], last["odom"].twist.covariance[35]],
     "height": last["odom"].pose.pose.position.z,
     "joints": list(last["joint_states"].name),
     "frames": [last["imu"].header.frame_id, last["odom"].child_frame_id],
@@ -65,7 +69,7 @@ push.publish(Vector3(x=-15.0))
 until(lambda: last["diagnostics"].status[0].level == b"\x02")
 # The attendant hoists a damped robot, and only ropes that are taken off let it reach the floor.
 node.create_timer(0.2, lambda: gantry.publish(String(data="release")))
-until(lambda: last["odom"].pose.pose.position.z < 0.25)
+until(lambda: last["adp_bridge/ground_truth"].pose.pose.position.z < 0.25)
 (tilt,) = call("describe_parameters", DescribeParameters, names=["limits.walk_tilt"]).descriptors
 seen |= {
     "alarm": last["diagnostics"].status[0].message,

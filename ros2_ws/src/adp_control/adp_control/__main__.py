@@ -6,6 +6,7 @@ import importlib.util
 import os
 import sys
 
+from adp_control.arguments import wants_ros
 from adp_control.launcher import end_with_parent
 from adp_core.errors import AdpError, exit_status
 
@@ -18,8 +19,9 @@ def run(executable: str) -> int:
     module = executable if "." in executable else f"{__package__}.{executable}"
 
     def main() -> int:
-        _refuse_two_ros()
-        _avoid_cyclone()
+        if executable == "bridge_node" or wants_ros(sys.argv):
+            _refuse_two_ros()
+            _avoid_cyclone()
         return importlib.import_module(module).main()
 
     end_with_parent()

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import pydantic
@@ -52,6 +53,15 @@ class Arguments(Settings):
     """With false, only the simulated G1 starts, in real time: for a rehearsal or another client."""
     namespace: str = ""
     """ROS namespace of the nodes."""
+    ros: bool = True
+    """With false, the node runs with no ROS at all, on the remote alone, and outlives its terminal.
+    This is for the robot's own computer."""
+    enable_stamped_cmd_vel: bool = False
+    """Take TwistStamped on cmd_vel, as Nav2 sends it, in place of Twist."""
+    state_publisher: bool = False
+    """Start robot_state_publisher, for the build that variant:= names. It needs ros2 launch."""
+    rviz: bool = False
+    """Start RViz with the shipped layout, and robot_state_publisher. It needs ros2 launch."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -63,7 +73,8 @@ class Arguments(Settings):
         if self.robot == "real":
             if not self.interface:
                 raise ValueError("robot:=real needs interface:=, the one with the robot's cable")
-            for name in ("scenario", "conditions", "variant", "viewer", "faults", "node"):
+            variant = [] if self.displays else ["variant"]
+            for name in ("scenario", "conditions", *variant, "viewer", "faults", "node"):
                 if getattr(self, name) != Arguments.model_fields[name].default:
                     raise ValueError(f"{name}:= is for a simulation, and refused with robot:=real")
         elif self.interface not in ("", LOOPBACK):
@@ -74,6 +85,9 @@ class Arguments(Settings):
             )
         elif self.scenario and not self.node:
             raise ValueError("scenario:= needs the node")
+        for name in ("scenario", "viewer", "enable_stamped_cmd_vel", "state_publisher", "rviz"):
+            if getattr(self, name) and not self.ros:
+                raise ValueError(f"{name}:= needs ROS, and is refused with ros:=false")
         if not re.fullmatch(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", self.namespace, re.ASCII):
             raise ValueError(f"namespace '{self.namespace}' is not a valid ROS name")
         return self
@@ -103,6 +117,11 @@ class Arguments(Settings):
         return self.robot == "sim" and self.node and not (self.realtime or self.faults)
 
     @property
+    def displays(self) -> bool:
+        """Whether any of ROS's own programs is wanted."""
+        return self.state_publisher or self.rviz
+
+    @property
     def sim_prefix(self) -> str:
         """Where a bridge reaches its own node. A real robot's node never listens there."""
         return f"_sim_{self.domain}"
@@ -113,6 +132,17 @@ class Process:
     executable: str
     """In the ament package, and a module of this one."""
     ros_arguments: list[str]
+
+
+def wants_ros(command_line: list[str]) -> bool:
+    """Whether a process that `processes` describes is to start ROS."""
+    return "ros:=false" not in command_line
+
+
+def given_flags(command_line: list[str]) -> dict[str, Any]:
+    """The arguments in such a command line, for a process that has no ROS to read them."""
+    pairs = (text.partition(":=") for flag, text in pairwise(command_line) if flag == "-p")
+    return {name: json.loads(value) if value[:1] == '"' else value for name, _, value in pairs}
 
 
 def processes(arguments: Arguments) -> list[Process]:

@@ -6,9 +6,9 @@ import queue
 import typing
 from collections.abc import Callable
 
+import numpy as np
 import pydantic
 from geometry_msgs.msg import Twist, Vector3
-from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.task import Future
 from sensor_msgs.msg import Joy
@@ -16,9 +16,11 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from adp_control.console import Console
+from adp_control.odometry_topics import OdometryPublisher
 from adp_control.ros import MARKS
 from adp_core import frames
 from adp_core.errors import AdpError
+from adp_core.odometry import PelvisMotion
 from adp_core.settings import load_settings
 from adp_core.state import Button, Remote, Request, Velocity
 from adp_experiments.scenario import Cue
@@ -26,7 +28,7 @@ from adp_sim.firmware import Firmware
 from adp_sim.gantry import GantryAction
 from adp_sim.push import MAX_DV, Push
 
-WORLD_FRAME = "odom"
+WORLD_FRAME = "world"
 _DEPTH = 10
 _LONGEST_SHOVE = 1000
 """Characters."""
@@ -38,9 +40,8 @@ class BridgeInterface:
     def __init__(self, node: Node, firmware: Firmware, console: Console, prefix: str) -> None:
         self._node, self._firmware, self._console = node, firmware, console
         self._actions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._odometry = node.create_publisher(Odometry, "odom", _DEPTH)
-        self._message = Odometry(child_frame_id=firmware.robot.build.base_link)
-        self._message.header.frame_id = WORLD_FRAME
+        base = firmware.robot.build.base_link
+        self._truth = OdometryPublisher(node, "~/ground_truth", WORLD_FRAME, base, tf=False)
         node.create_subscription(Vector3, "~/push", self._on_push, _DEPTH)
         node.create_subscription(String, "~/shove", self._on_shove, _DEPTH)
         node.create_subscription(String, "~/gantry", self._on_gantry, _DEPTH)
@@ -65,20 +66,13 @@ class BridgeInterface:
         self._marks.publish(String(data=label))
 
     def exchange(self) -> None:
-        """On the simulation's thread: do what has been asked for, and publish `odom`."""
-        robot, message = self._firmware.robot, self._message
+        """On the simulation's thread: do what has been asked for, and publish the truth."""
+        robot = self._firmware.robot
         while not self._actions.empty():
             self._actions.get()()
-        message.header.stamp = self._node.get_clock().now().to_msg()
-        place, turn = message.pose.pose.position, message.pose.pose.orientation
-        linear, angular = message.twist.twist.linear, message.twist.twist.angular
-        place.x, place.y, place.z = robot.position.tolist()
-        turn.w, turn.x, turn.y, turn.z = robot.quaternion.tolist()
-        # ROS gives the twist in the child's frame.
-        velocity = frames.in_body_frame(robot.linear_velocity.tolist(), robot.quaternion)
-        linear.x, linear.y, linear.z = velocity
-        angular.x, angular.y, angular.z = robot.angular_velocity.tolist()
-        self._odometry.publish(message)
+        velocity = np.array(frames.in_body_frame(robot.linear_velocity.tolist(), robot.quaternion))
+        motion = PelvisMotion(robot.position, robot.quaternion, velocity, robot.angular_velocity)
+        self._truth.publish(self._node.get_clock().now().to_msg(), motion)
 
     def _on_push(self, dv: Vector3) -> None:
         direction = math.degrees(math.atan2(dv.y, dv.x))

@@ -5,22 +5,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adp_control import ros
+from adp_control import launcher, ros
 from adp_control.arguments import Arguments
 from adp_control.bridge_interface import BridgeInterface
 from adp_control.console import Console
-from adp_core.policy import Policy
+from adp_control.simulated import simulated
 from adp_core.state import Mode, Request, Velocity
 from adp_experiments.evaluation.judge import Judge
 from adp_experiments.player import Player
-from adp_experiments.scenario import Scenario, load_scenario
+from adp_experiments.scenario import Scenario
 from adp_experiments.tables import print_checks
 from adp_hardware import host
 from adp_hardware.progress import Progress
 from adp_recording.recorder import Recorder, new_log_path
 from adp_sim import bridge
 from adp_sim.attendant import Attendant
-from adp_sim.conditions import NOMINAL, load_conditions
 from adp_sim.faults import HEALTHY, load_faults
 from adp_sim.firmware import Firmware
 from adp_sim.robot import SimRobot
@@ -40,14 +39,8 @@ def main() -> int:
         node = ros.open_node(NAME)
         stack.callback(ros.close_node, node)
         arguments = ros.declare_arguments(node)
-        scenario = load_scenario(arguments.scenario) if arguments.scenario else None
+        scenario, conditions, policy = simulated(arguments)
         faults = load_faults(arguments.faults) if arguments.faults else HEALTHY
-        own = scenario.conditions if scenario else NOMINAL
-        conditions = load_conditions(arguments.conditions) if arguments.conditions else own
-        named = scenario or "variant" in conditions.model_fields_set
-        variant = arguments.variant or (conditions.variant if named else None)
-        policy = Policy.load(arguments.policy or None, variant)
-        conditions = load_conditions(conditions, [f"variant={variant or policy.variants[0]}"])
         seed = scenario.seed if scenario else 0
         robot = SimRobot(conditions, seed=seed, pose=policy.default_pose, hanging=True)
         link = bridge.Bridge(Firmware(robot, faults, seed), arguments.domain, arguments.lockstep)
@@ -55,7 +48,7 @@ def main() -> int:
         face = BridgeInterface(node, link.firmware, console, arguments.sim_prefix)
         log = new_log_path(Path(arguments.log_dir).expanduser(), "-truth")
         run = _Run(arguments, link, face, TruthLog(stack.enter_context(Recorder(log)), robot))
-        ros.on_stop_signal(run.stop)
+        launcher.on_stop_signal(run.stop, arguments)
         stack.enter_context(ros.spinning(node, console.failed))
         if not arguments.lockstep:
             link.serve_switcher()

@@ -1,123 +1,48 @@
 """The control node. It cannot tell the bridge from a robot: both speak the vendor's protocol."""
 
-import contextlib
-import os
-from pathlib import Path
+import functools
+import sys
 
-from rclpy.node import Node
-
-from adp_control import ros
-from adp_control.arguments import Arguments
-from adp_control.clearance import Clearance, clear
-from adp_control.console import Console
-from adp_control.interface import Interface
-from adp_core import teleop
+from adp_control import session
+from adp_control.arguments import Arguments, given_flags, wants_ros
+from adp_control.telemetry import on_own_thread
 from adp_core.control_settings import ControlSettings, load_control_settings
-from adp_core.controller import Controller
 from adp_core.errors import AdpError
-from adp_core.policy import Policy
-from adp_core.state import Request
-from adp_hardware import host, loop, preflight
-from adp_hardware.bus import Bus
-from adp_hardware.guardian import Guardian
-from adp_hardware.link import Link
-from adp_hardware.sim_link import LockstepLink, SimLink
-from adp_hardware.switcher import Switcher, SwitcherWatch
-from adp_recording.recorder import Recorder, new_log_path
-
-NAME = "adp_control"
-LOCKSTEP_HEARTBEAT = 30.0
-"""Seconds. A simulated robot that waits for the node is in no danger while the node is slow."""
-_NO_PRIORITY = (
-    "real-time priority is not allowed, so other programs can delay a step and trip a guard. "
-    "Add 'YOUR_USER - rtprio 70' to /etc/security/limits.conf and log in again"
-)
-
-
-def _configure(on_network: bool = False) -> tuple[Node, Arguments, ControlSettings]:
-    node = ros.open_node(NAME, on_network=on_network)
-    arguments = ros.declare_arguments(node)
-    real, path = arguments.robot == "real", arguments.config or None
-    overrides = ros.declare_settings(node, load_control_settings(path, real))
-    settings = load_control_settings(path, real, overrides)
-    if settings.disabled_guards and arguments.interface not in ("", host.LOOPBACK):
-        raise AdpError(
-            f"disabled_guards is refused on {arguments.interface}: it is for simulations"
-        )
-    if real and settings.ros_on_network and not on_network:
-        # Parameters can be read only once ROS runs, and its reach is fixed when it starts.
-        ros.close_node(node)
-        return _configure(on_network=True)
-    return node, arguments, settings
 
 
 def main() -> int:
-    node, arguments, settings = _configure()
-    policy = Policy.load(arguments.policy) if arguments.policy else None
-    interface, lockstep = arguments.interface or host.LOOPBACK, arguments.lockstep
-    with contextlib.ExitStack() as stack:
-        stack.callback(ros.close_node, node)
-        stack.enter_context(host.claim("control node", arguments.domain))
-        bus = Bus(interface, arguments.domain)
-        console = stack.enter_context(contextlib.closing(Console(NAME)))
-        # The SDK prints whenever a service is slow. The console does not write through this.
-        stack.enter_context(
-            contextlib.redirect_stdout(stack.enter_context(Path(os.devnull).open("w")))
-        )
-        guardian = Guardian(
-            interface,
-            arguments.domain,
-            timeout=LOCKSTEP_HEARTBEAT if lockstep else settings.limits.heartbeat_timeout,
-            read_stop=not lockstep and "stop_button" not in settings.disabled_guards,
-            realtime=not lockstep,
-        )
-        stack.callback(guardian.close)
-        switcher = None if lockstep else Switcher()
-        guardian.wait_until_ready()
+    return _with_ros() if wants_ros(sys.argv) else _without_ros()
 
-        builtin = None
-        if switcher is not None and arguments.robot == "real":
-            cleared = _clear(bus, switcher, policy, settings, console)
-            policy, builtin = cleared.policy, cleared.heard.builtin_controller
-            # The policy has been tried on this build alone.
-            settings = settings.model_copy(update={"only_variant": cleared.heard.variant})
-        policy = policy or Policy.load(variant=preflight.first_variant(bus))
 
-        controller = Controller(policy, settings)
-        log = new_log_path(Path(arguments.log_dir).expanduser())
-        recorder = stack.enter_context(Recorder(log, controller))
-        console.say(f"recording to {log}")
-        kind = Link if arguments.robot == "real" else LockstepLink if lockstep else SimLink
-        link = kind(bus, recorder.packet)
-        face = Interface(node, console, recorder, link)
-        observers = [face.observe, face.record]
-        watch = SwitcherWatch(switcher, builtin, face.tell) if switcher else None
-        control = loop.ControlLoop(controller, link, guardian, observers, console.failed, watch)
-        face.accept(control, "~", "cmd_vel")
-        if isinstance(link, SimLink):
-            link.loop = control
-            observers.insert(0, link.stepped)
-            face.accept(control, arguments.sim_prefix, f"{arguments.sim_prefix}/cmd_vel")
-            face.accept_marks(link, f"{arguments.sim_prefix}/mark")
-        ros.on_stop_signal(control.stop)
-        stack.enter_context(ros.spinning(node, console.failed))
-        if not lockstep and not host.go_real_time(host.NODE_PRIORITY):
-            console.say(_NO_PRIORITY)
-        chords = ", ".join(f"{r.value} {teleop.chord_name(r)}" for r in Request)
-        if builtin:
-            chords = f"release {teleop.chord_name(Request.RELEASE)} first. Only then: {chords}"
-        console.say(f"ready, and waiting for the operator. Remote: {chords}")
-        control.run()
+def _without_ros() -> int:
+    arguments = Arguments.parse(given_flags(sys.argv))
+    settings = load_control_settings(arguments.config or None, arguments.robot == "real")
+    session.run(arguments, settings, lambda telemetry, *_: on_own_thread(telemetry))
     return 0
 
 
-def _clear(
-    bus: Bus, switcher: Switcher, policy: Policy | None, settings: ControlSettings, console: Console
-) -> Clearance:
-    """Refuse a real robot, or a policy for it, that fails its checks."""
-    cleared = clear(bus, switcher, policy, settings)
-    checks = preflight.check_host(bus.interface) + cleared.checks
-    console.say("\n".join(map(str, checks)))
-    if not preflight.passed(checks):
-        raise AdpError("preflight failed, and nothing was sent to the robot")
-    return cleared
+def _with_ros() -> int:
+    from rclpy.node import Node
+
+    from adp_control import interface, ros
+
+    def configure(on_network: bool = False) -> tuple[Node, Arguments, ControlSettings]:
+        node = ros.open_node(session.NAME, on_network=on_network)
+        arguments = ros.declare_arguments(node)
+        if not arguments.ros:
+            raise AdpError("ROS has started already. Give ros:=false as a launch argument")
+        real, path = arguments.robot == "real", arguments.config or None
+        overrides = ros.declare_settings(node, load_control_settings(path, real))
+        settings = load_control_settings(path, real, overrides)
+        if real and settings.ros_on_network and not on_network:
+            # Parameters can be read only once ROS runs, and its reach is fixed when it starts.
+            ros.close_node(node)
+            return configure(on_network=True)
+        return node, arguments, settings
+
+    node, arguments, settings = configure()
+    try:
+        session.run(arguments, settings, functools.partial(interface.serving, node, arguments))
+    finally:
+        ros.close_node(node)
+    return 0

@@ -1,13 +1,14 @@
 """The control node's topics and services. They run on ROS's thread."""
 
+import contextlib
 import math
-import time
 from array import array
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from geometry_msgs.msg import Twist
+from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -16,46 +17,70 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from adp_control.console import Console
-from adp_control.ros import LATCHED, MARKS, NEWEST
-from adp_control.status import Status, describe
+from adp_control.arguments import Arguments
+from adp_control.odometry_topics import OdometryPublisher
+from adp_control.ros import LATCHED, MARKS, NEWEST, spinning
+from adp_control.status import describe
+from adp_control.telemetry import Telemetry
+from adp_core.g1 import STANDARD
+from adp_core.odometry import ODOMETRY_FRAME
 from adp_core.state import Event, Request
 from adp_hardware.link import Link
 from adp_hardware.loop import ControlLoop, Step
 from adp_hardware.sim_link import SimLink
-from adp_recording.recorder import Recorder
 
 _DEPTH = 10
 """Publishers are reliable, to fit any subscriber, and overwrite what a slow one has not read."""
-_BACKLOG = 500
-_LIVE_PERIOD, _DIAGNOSTICS_PERIOD, _PLAIN_PERIOD = 0.2, 1.0, 10.0
+_DIAGNOSTICS_PERIOD = 1.0
+_STEPS_PER_LOOK = 50
+"""Between two looks at who publishes `cmd_vel`."""
+
+
+@contextlib.contextmanager
+def serving(
+    node: Node, arguments: Arguments, telemetry: Telemetry, link: Link, loop: ControlLoop
+) -> Iterator[None]:
+    interface = Interface(node, telemetry, link, arguments.enable_stamped_cmd_vel)
+    interface.accept(loop, "~", "cmd_vel", arguments.enable_stamped_cmd_vel)
+    if isinstance(link, SimLink):
+        prefix = arguments.sim_prefix
+        interface.accept(loop, prefix, f"{prefix}/cmd_vel", stamped=False)
+        interface.accept_marks(link, f"{prefix}/mark")
+    with spinning(node, telemetry.console.failed):
+        yield
 
 
 class Interface:
-    def __init__(self, node: Node, console: Console, recorder: Recorder, link: Link) -> None:
-        self._node, self._console, self._recorder, self._link = node, console, recorder, link
-        self._log_failed = False
-        self._status = Status()
-        self._steps: deque[Step] = deque(maxlen=_BACKLOG)
+    """`stamped` says whether `cmd_vel` is to be a `TwistStamped`."""
+
+    def __init__(self, node: Node, telemetry: Telemetry, link: Link, stamped: bool) -> None:
+        self._node, self._telemetry, self._link, self._stamped = node, telemetry, link, stamped
+        self._console, self._recorder = telemetry.console, telemetry.recorder
+        self._status, self._steps = telemetry.status, 0
         self._replies: deque[tuple[Future, Event]] = deque()
         self._wake = node.create_guard_condition(self._catch_up)
+        telemetry.wake = self._wake.trigger
         self._joints = node.create_publisher(JointState, "joint_states", _DEPTH)
         self._imu = node.create_publisher(Imu, "imu", _DEPTH)
+        self._odometry = OdometryPublisher(node, "odom", ODOMETRY_FRAME, STANDARD.base_link, True)
         self._diagnostics = node.create_publisher(DiagnosticArray, "diagnostics", _DEPTH)
         self._mode = node.create_publisher(String, "~/mode", LATCHED)
         self._joint_message = JointState()
         self._imu_message = Imu()
-        self._shown_at = self._published = -math.inf
+        self._published = -math.inf
+        self._other_kind: str | None = None
+        """What to say of a publisher of `cmd_vel` that cannot be heard."""
         node.create_subscription(String, "~/mark", self._mark, _DEPTH)
         node.create_timer(_DIAGNOSTICS_PERIOD, self._report)
 
-    def accept(self, loop: ControlLoop, services: str, cmd_vel: str) -> None:
+    def accept(self, loop: ControlLoop, services: str, cmd_vel: str, stamped: bool) -> None:
         """Take requests under the prefix `services`, and velocities from the topic `cmd_vel`."""
 
-        def steer(twist: Twist) -> None:
+        def steer(message: Twist | TwistStamped) -> None:
+            twist = message.twist if stamped else message
             loop.steer((twist.linear.x, twist.linear.y, twist.angular.z))
 
-        self._node.create_subscription(Twist, cmd_vel, steer, NEWEST)
+        self._node.create_subscription(TwistStamped if stamped else Twist, cmd_vel, steer, NEWEST)
         for request in Request:
             self._node.create_service(
                 Trigger,
@@ -72,25 +97,6 @@ class Interface:
             link.marks += 1
 
         self._node.create_subscription(String, topic, mark, MARKS)
-
-    def observe(self, step: Step) -> None:
-        """For the control thread: hands a step over, and never waits."""
-        for event in step.events:
-            self._console.say(describe(event))
-        self._steps.append(step)
-        self._wake.trigger()
-
-    def record(self, step: Step) -> None:
-        """For the control thread too."""
-        if label := self._recorder.step(
-            step.state, step.inputs, step.now, step.command, step.latency
-        ):
-            self._console.say(f"marked: {label}")
-
-    def tell(self, event: Event) -> None:
-        """For any thread: pass on an event that is not the controller's."""
-        self._console.say(describe(event))
-        self._recorder.event(event)
 
     def _mark(self, label: String) -> None:
         self._recorder.mark(label.data)
@@ -116,29 +122,42 @@ class Interface:
             answer, event = self._replies.popleft()
             answer.set_result(event)
             self._wake.trigger()  # The waiting service goes on in the next turn.
-        step = None
-        while self._steps:
-            first, step = self._status.step is None, self._steps.popleft()
-            self._status.add(step)
-            if first or step.events:
+        steps = []
+        for step in self._telemetry.new_steps():
+            if self._steps % _STEPS_PER_LOOK == 0:
+                self._look_at_cmd_vel()
+            if not self._steps or step.events:
                 self._report()
-        if step is not None:
-            self._publish_state(step)
-        self._show()
+            self._steps += 1
+            steps.append(step)
+        if not steps:
+            return
+        last = steps[-1]
+        age = Duration(seconds=last.now - last.state.time + last.latency)
+        stamp = (self._node.get_clock().now() - age).to_msg()
+        self._publish_state(last, stamp)
+        if motion := [self._telemetry.estimate(step) for step in steps][-1]:
+            self._odometry.publish(stamp, motion)
 
-    def _show(self) -> None:
-        console, now = self._console, time.monotonic()
-        if now - self._shown_at >= (_LIVE_PERIOD if console.live else _PLAIN_PERIOD):
-            self._shown_at = now
-            (console.show if console.live else console.say)(self._status.line())
+    def _look_at_cmd_vel(self) -> None:
+        """DDS drops a message of another type without a word."""
+        other, told = "Twist" if self._stamped else "TwistStamped", self._other_kind
+        topic, self._other_kind = self._node.resolve_topic_name("cmd_vel"), None
+        for publisher in self._node.get_publishers_info_by_topic(topic):
+            if publisher.topic_type == f"geometry_msgs/msg/{other}":
+                self._other_kind = (
+                    f"{topic} has a publisher of {other}, which is not heard. To take that kind, "
+                    f"launch with enable_stamped_cmd_vel:={str(not self._stamped).lower()}"
+                )
+        if self._other_kind and not told:
+            self._console.say(f"WARNING cmd_vel: {self._other_kind}")
 
-    def _publish_state(self, step: Step) -> None:
+    def _publish_state(self, step: Step, stamp: Time) -> None:
         state, joints, imu = step.state, self._joint_message, self._imu_message
         if state.time == self._published:
             return
         self._published = state.time
-        age = Duration(seconds=step.now - state.time + step.latency)
-        joints.header.stamp = imu.header.stamp = (self._node.get_clock().now() - age).to_msg()
+        joints.header.stamp = imu.header.stamp = stamp
         build, slots = step.build, step.build.slots
         joints.name, imu.header.frame_id = build.joint_names, build.imu_link
         joints.position = array("d", state.joint_pos[slots])
@@ -153,9 +172,6 @@ class Interface:
 
     def _report(self) -> None:
         step, problem = self._status.step, self._recorder.problem
-        if problem and not self._log_failed:
-            self._log_failed = True
-            self._console.say(f"WARNING log: {problem}")
         values = self._status.values()
         values |= {"corrupt states": str(self._link.corrupt), "log": problem or "recording"}
         level, message = DiagnosticStatus.OK, values["mode"]
@@ -165,7 +181,7 @@ class Interface:
             level = DiagnosticStatus.ERROR if step.alarm.kind == "trip" else DiagnosticStatus.WARN
             others = [text for text in step.obstacles if text not in step.alarm.message]
             message = "; ".join([describe(step.alarm), *others])
-        elif warning := "; ".join(step.obstacles) or problem:
+        elif warning := "; ".join(step.obstacles) or problem or self._other_kind:
             level, message = DiagnosticStatus.WARN, warning
         if step is not None:
             self._mode.publish(String(data=step.mode.value))

@@ -6,15 +6,27 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from adp_control.arguments import PACKAGE, Arguments, Process, processes
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PATIENCE = 20.0
 """Seconds that a process gets to end, before it is killed."""
 _PARENT = "ADP_PARENT_PID"
 _SET_PARENT_DEATH_SIGNAL = 1
+
+
+def outlive_terminal(arguments: Arguments) -> None:
+    """Without ROS, a lost SSH connection must end neither this process nor those it starts."""
+    if not arguments.ros:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
+def on_stop_signal(stop: Callable[[], None], arguments: Arguments) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if arguments.ros or number != signal.SIGHUP:
+            signal.signal(number, lambda *_: stop())
 
 
 def start(executable: str, arguments: list[str], **options: Any) -> subprocess.Popen:
@@ -50,9 +62,9 @@ def stop(child: subprocess.Popen) -> None:
 
 def launch(arguments: Arguments) -> int:
     """Run until a process ends or a signal comes. The exit status is that of the first failure."""
-    signals: list[int] = []
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda received, _: signals.append(received))
+    signals: list[bool] = []
+    outlive_terminal(arguments)
+    on_stop_signal(lambda: signals.append(True), arguments)
     children: list[subprocess.Popen] = []
     try:
         children += map(start_node, processes(arguments))

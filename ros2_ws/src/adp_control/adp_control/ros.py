@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,7 +15,6 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from adp_control.arguments import Arguments
-from adp_control.launcher import STOP_SIGNALS
 from adp_core.errors import AdpError
 from adp_core.settings import Settings
 
@@ -30,11 +28,6 @@ _UNSET = -1
 """The default of the parameter `domain`, which stands for that of the kind of robot."""
 _REST_AFTER_ERROR = 0.005
 """Seconds, so that an error that keeps coming cannot keep a core busy."""
-
-
-def on_stop_signal(stop: Callable[[], None]) -> None:
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: stop())
 
 
 def open_node(name: str, *, on_network: bool = False) -> Node:

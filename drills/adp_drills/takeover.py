@@ -1,0 +1,131 @@
+"""Drills of taking a robot over, and of refusing to."""
+
+import signal
+
+import numpy as np
+
+from adp_core.policy_format import parse_model
+from adp_core.slots import NUM_SLOTS
+from adp_core.state import Request
+from adp_drills.drill import (
+    PRESS_STAND,
+    PRESS_STOP,
+    Drill,
+    fault,
+    gantry,
+    hold,
+    in_turn,
+    keeps,
+    press,
+    send_signal,
+    wait,
+)
+from adp_drills.rig import FORWARD, Rig
+from adp_export.writer import write_policy
+from adp_sim.builtin import DEBUG_CHORD
+from adp_sim.faults import load_faults
+
+
+def _start_with_limp_policy(rig: Rig) -> None:
+    policy, path = rig.policy, rig.folder / "limp.onnx"
+    rig.end()
+    write_policy(
+        parse_model(policy.data),
+        path,
+        variants=policy.variants,
+        command_ranges=policy.command_ranges,
+        provenance={},
+        stiffness=np.ones(NUM_SLOTS),
+        damping=np.zeros(NUM_SLOTS),
+        default_pose=policy.default_pose,
+    )
+    node = rig.start_node(policy=path)
+    rig.run(60, lambda: node.closed or "ready" in node.output)
+    rig.press(Request.STAND)
+
+
+def _take_over(rig: Rig) -> None:
+    rig.press(Request.RELEASE)
+    rig.run(5.0 * rig.patience, lambda: "is off" in rig.node.output)
+    rig.insist(Request.STAND, 3.0)
+
+
+_BUILTIN = load_faults("fresh_robot")
+
+
+DRILLS = (
+    keeps("chord_with_stick", press(Request.STAND, FORWARD), "passive", says="sticks"),
+    keeps("fault_before_takeover", in_turn(PRESS_STOP, fault(imu="nan")), "passive"),
+    keeps(
+        "wrong_variant",
+        in_turn(fault(variant=2), press(Request.STAND)),
+        "passive",
+        guard="variant",
+        says="variant (mode_machine) 2",
+    ),
+    keeps(
+        "other_writer_first",
+        in_turn(fault(foreign_writer=True), wait(0.3), press(Request.STAND)),
+        "passive",
+        guard="foreign_writer",
+        says="something else is writing",
+    ),
+    keeps(
+        "stand_while_kneeling",
+        in_turn(gantry("slacken"), wait(3.5), PRESS_STAND),
+        "passive",
+        guard="unloaded",
+        says="legs are folded",
+    ),
+    keeps(
+        "release_on_feet",
+        in_turn(PRESS_STAND, wait(2.2), gantry("lower"), wait(2.0), press(Request.RELEASE)),
+        "passive",
+        guard="unloaded",
+        says="release refused: the legs",
+        faults=_BUILTIN,
+    ),
+    keeps("unfit_policy", _start_with_limp_policy, "passive", says="it fails", fresh_node=True),
+    keeps(
+        "walk_while_hanging",
+        in_turn(wait(2.0), press(Request.WALK)),
+        "stand",
+        guard="unloaded",
+        says="lower the robot",
+    ),
+    keeps("killed_before_takeover", send_signal(signal.SIGKILL), "passive"),
+    keeps("exit_before_takeover", send_signal(signal.SIGINT), "passive", faults=_BUILTIN),
+    keeps("builtin_running", PRESS_STAND, "passive", says="THE ROBOT MAY MOVE", faults=_BUILTIN),
+    Drill("takeover", None, _take_over, 0.1, "stand", "passive", faults=_BUILTIN),
+    Drill(
+        "takeover_from_builtin_walk",
+        None,
+        in_turn(
+            PRESS_STAND,
+            wait(1.0),
+            press(Request.WALK),
+            wait(0.5),
+            press(Request.DAMP),
+            wait(2.0),
+            _take_over,
+        ),
+        0.1,
+        "stand",
+        "passive",
+        faults=_BUILTIN,
+    ),
+    Drill(
+        "takeover_in_debug_mode",
+        None,
+        in_turn(
+            press(Request.DAMP),
+            hold(DEBUG_CHORD, (0, 0, 0)),
+            wait(1.0),
+            lambda rig: rig.insist(Request.STAND, 3.0),
+        ),
+        0.1,
+        "stand",
+        "passive",
+        faults=_BUILTIN,
+    ),
+)
