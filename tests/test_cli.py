@@ -13,6 +13,8 @@ def test_help_imports_no_heavy_library():
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "sim2sim" in run.stdout and "adp_cli.main" in imported
+    order = [run.stdout.index(f"\n  {name} ") for name in ("sim2sim", "train", "launch", "report")]
+    assert order == sorted(order)
     assert not imported & {"torch", "mujoco", "rclpy", "cyclonedds", "pinocchio", "numpy"}
 
 

@@ -10,10 +10,12 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from adp_core import g1
 from adp_core.slots import SLOT_NAMES
+from adp_recording import messages
 from adp_recording.log import Log
 
 PEERS = Path(__file__).with_name("peers")
@@ -137,12 +139,22 @@ def test_without_ros_the_node_outlives_its_terminal_and_logs_odometry(
     assert {"/tf", "/joint_states"} <= {topic for topic, *_ in Log(log).messages()}
 
 
-def test_a_publisher_of_the_other_kind_of_twist_is_told_of(launch):
+def test_the_example_drives_a_square_and_another_kind_of_twist_is_told_of(launch, python, tmp_path):
     process = launch()
     read_until(process.stdout, "ready")
     with subprocess.Popen([sys.executable, PEERS / "nav2.py"], stdin=subprocess.PIPE):
         told = read_until(process.stdout, "WARNING cmd_vel")
     assert "publisher of TwistStamped" in told and "enable_stamped_cmd_vel:=true" in told
+    square = python(Path(__file__).parents[2] / "examples" / "drive_square.py", 0.5)
+    assert square.stdout.count("corner") == 4, square.stderr
+    os.killpg(process.pid, signal.SIGINT)
+    process.communicate()
+    (truth,) = (tmp_path / "logs").glob("*truth.mcap")
+    rows = [data for topic, _, _, data in Log(truth).messages() if topic == messages.TRUTH_TOPIC]
+    path = messages.TRUTH.numbers(rows)["position"][:, :2]
+    for corner in ((0.5, 0), (0.5, 0.5), (0, 0.5)):
+        assert np.linalg.norm(path - corner, axis=1).min() < 0.2
+    assert np.linalg.norm(path[-1]) < 0.2
 
 
 def test_the_processes_end_when_the_launcher_is_killed(launch, domain):

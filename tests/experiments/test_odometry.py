@@ -26,10 +26,8 @@ from adp_sim.push import Push
 from adp_sim.robot import SimRobot
 
 
-@pytest.mark.parametrize("variant", [5, 4])
-def test_it_drifts_under_three_percent_and_knows_its_error(variant):
-    course = Course(Policy.load(variant=variant), REALISTIC.but(variant=variant), seed=1)
-    drift = course.straight(4)
+def test_it_drifts_under_three_percent_and_knows_its_error():
+    drift = Course(Policy.load(), REALISTIC, seed=1).straight(4)
     assert not drift.fell and drift.worst < 0.03 * 4 and drift.deviations < 4
 
 

@@ -32,14 +32,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="use this policy file (default: the shipped one for the variant)",
     )
     parser.add_argument(
-        "--variant", type=int, help="the simulated G1's mode_machine (default: the policy's first)"
+        "--variant",
+        type=int,
+        help="simulate a G1 with this mode_machine (default: the policy's first)",
     )
     parser.add_argument("--repeat", type=int, default=1, help="play each drill this many times")
     parser.add_argument(
         "--no-ros", dest="ros", action="store_false", help="start the node as ros:=false does"
     )
     parser.add_argument(
-        "--domain", type=int, default=_DOMAIN, help="the SDK's DDS domain (default: %(default)s)"
+        "--domain",
+        type=int,
+        default=_DOMAIN,
+        help="use this DDS domain of the SDK (default: %(default)s)",
     )
     parser.add_argument(
         "--patience",

@@ -12,7 +12,12 @@ from adp_core.errors import AdpError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("arguments", nargs="*", metavar="name:=value", help="see --show-args")
+    parser.add_argument(
+        "arguments",
+        nargs="*",
+        metavar="name:=value",
+        help="set a launch argument; --show-args lists them",
+    )
     parser.add_argument("-s", "--show-args", action="store_true", help="explain each argument")
 
 

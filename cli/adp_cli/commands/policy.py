@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, nargs="?", help="default: the shipped policy")
+    parser.add_argument(
+        "file", type=Path, nargs="?", help="describe this policy file (default: the shipped one)"
+    )
     parser.add_argument(
         "--variant", type=int, metavar="N", help="choose the shipped one for this G1"
     )

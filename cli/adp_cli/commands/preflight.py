@@ -8,13 +8,21 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--interface", required=True, help="the one with the robot's cable, or lo for the bridge"
+        "--interface",
+        required=True,
+        help="listen on this network interface, or on lo for the bridge",
     )
-    parser.add_argument("--domain", type=int, help="the SDK's DDS domain (default: the robot's, 0)")
     parser.add_argument(
-        "--policy", type=Path, help="default: the shipped one for the robot's variant"
+        "--domain", type=int, help="use this DDS domain of the SDK (default: the robot's, 0)"
     )
-    parser.add_argument("--config", type=Path, help="the file that config:= will get")
+    parser.add_argument(
+        "--policy",
+        type=Path,
+        help="check this policy file (default: the shipped one for the robot's variant)",
+    )
+    parser.add_argument(
+        "--config", type=Path, help="check against the settings that config:= will get"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON with passed and checks")
 
 

@@ -14,8 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     shipped = "default, gentle, hard_pushes, lab or rehearsal"
     add("--scenario", metavar="NAME", help=f"play this YAML file, or {shipped}")
-    add("--conditions", metavar="NAME", help="nominal, realistic or YAML (default: the scenario's)")
-    add("--config", type=Path, metavar="FILE", help="the controller's settings, as YAML")
+    add(
+        "--conditions",
+        metavar="NAME",
+        help="use nominal, realistic or YAML conditions in place of the scenario's",
+    )
+    add("--config", type=Path, metavar="FILE", help="read the controller's settings from YAML")
     add("--log", type=Path, metavar="FILE", help="record it to a new MCAP file")
     add("--video", type=Path, metavar="FILE", help="film it to an .mp4 or .gif, with no screen")
     add("--viewer", action="store_true", help="watch the --scenario, or else drive the robot")
