@@ -11,10 +11,20 @@ import torch
 from torch import Tensor, distributed
 
 from adp_core.errors import AdpError
+from adp_training.shared_sum import SharedSum
 
 
 class WorkerLostError(AdpError):
     """Another worker has ended, or cannot be reached."""
+
+
+_shared_sum: SharedSum | None = None
+
+
+def use_shared_memory(shared_sum: SharedSum) -> None:
+    """Call in every worker, if all are on one machine. Gloo then carries only what is rare."""
+    global _shared_sum
+    _shared_sum = shared_sum
 
 
 def rank() -> int:
@@ -60,6 +70,9 @@ def from_first(value: Any) -> Any:
 
 
 def _summed(tensor: Tensor) -> Tensor:
+    if _shared_sum and tensor.dtype == torch.float32:
+        _shared_sum(rank(), tensor.numpy())
+        return tensor
     try:
         distributed.all_reduce(tensor)
     except RuntimeError:

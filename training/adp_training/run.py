@@ -19,6 +19,7 @@ from adp_core.errors import AdpError
 from adp_experiments.workers import worker_count
 from adp_training.config import TrainConfig
 from adp_training.processes import ProcessDiedError, run_in_processes
+from adp_training.shared_sum import SharedSum
 
 _LEAST_ENVIRONMENTS = 256
 """For each worker, when the number of workers is ours to choose."""
@@ -99,8 +100,8 @@ def _supervise(work: Callable[[], Result], count: int) -> Result:
         raise ModuleNotFoundError(name="torch")
     results = {}
     with tempfile.TemporaryDirectory() as folder:
-        meeting = Path(folder, "meeting").as_uri()
-        tasks = [functools.partial(_locally, work, meeting, rank, count) for rank in range(count)]
+        common = work, Path(folder, "meeting").as_uri(), SharedSum(count), count
+        tasks = [functools.partial(_locally, *common, rank) for rank in range(count)]
         with closing(run_in_processes(tasks, count)) as endings:
             for rank, outcome in endings:
                 if isinstance(outcome, ProcessDiedError):
@@ -113,12 +114,15 @@ def _supervise(work: Callable[[], Result], count: int) -> Result:
     return results[0]
 
 
-def _locally(work: Callable[[], Result], meeting: str, rank: int, count: int) -> Result | None:
+def _locally(
+    work: Callable[[], Result], meeting: str, shared_sum: SharedSum, count: int, rank: int
+) -> Result | None:
     gc.set_threshold(100_000)  # Collections would take a sixth of the time that imports take.
     import torch
 
-    from adp_training.parallel import WorkerLostError
+    from adp_training.parallel import WorkerLostError, use_shared_memory
 
+    use_shared_memory(shared_sum)
     torch.set_num_threads(1)
     os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)  # Loopback: no port is exposed.
     torch.distributed.init_process_group("gloo", meeting, _LOCAL_PATIENCE, count, rank)
