@@ -15,6 +15,8 @@ least=10
 [[ $extras == *train* ]] && least=11
 ((minor >= least)) ||
   refuse "$PYTHON is 3.$minor, and this needs 3.$least. Delete any .venv, and add PYTHON=python3.11"
+((minor <= 12)) ||
+  refuse "$PYTHON is 3.$minor, and the robot's DDS binding works up to 3.12. Add PYTHON=python3.12"
 if [[ ${ROS_VERSION:-} != 2 ]]; then
   extras+=,ros
 elif [[ ${PYTHONPATH:-} != *python3.$minor/* ]]; then

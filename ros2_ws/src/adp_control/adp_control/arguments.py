@@ -36,11 +36,9 @@ class Arguments(Settings):
     scenario: str = ""
     """Scenario to play on the simulated G1: a YAML file, or the name of a shipped one."""
     conditions: str = ""
-    """What the simulated G1 and its floor are like: nominal, realistic or a YAML file. The default
-    is the scenario's, or else nominal."""
+    """Conditions of the simulation, in place of the scenario's: nominal, realistic or YAML."""
     variant: int = Field(default=0, ge=0, le=255)
-    """The simulated G1's mode_machine. With 0 it is the one that the conditions name, or else the
-    policy's first."""
+    """The simulated G1's mode_machine. With 0, that of the conditions or else the policy's."""
     log_dir: str = "logs"
     """Folder for the logs. Every run is recorded."""
     viewer: bool = False
@@ -54,8 +52,7 @@ class Arguments(Settings):
     namespace: str = ""
     """ROS namespace of the nodes."""
     ros: bool = True
-    """With false, the node runs with no ROS at all, on the remote alone, and outlives its terminal.
-    This is for the robot's own computer."""
+    """With false, the node runs without ROS, on the remote alone, and outlives its terminal."""
     enable_stamped_cmd_vel: bool = False
     """Take TwistStamped on cmd_vel, as Nav2 sends it, in place of Twist."""
     state_publisher: bool = False
