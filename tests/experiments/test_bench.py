@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import mujoco
 import numpy as np
@@ -22,6 +23,7 @@ from adp_experiments.evaluation.trial import PushTrial, Recovery, pushed_walks, 
 from adp_experiments.measures import wilson
 from adp_sim.conditions import NOMINAL, REALISTIC
 from adp_sim.robot import SimRobot, Substeps, Touch
+from adp_sim.world import world_spec
 
 WALK = (0.5, 0.0, 0.0)
 SURVIVED = Recovery(1.0, 0.2, 1.5, 900.0, 12.0, 0.1, 2.0)
@@ -289,3 +291,19 @@ def test_calm_tells_standing_from_walking_and_noise_from_none(policy):
 def test_a_low_mat_is_crossed_and_a_high_one_is_not(policy):
     mats = (REALISTIC.but(floor="mat", obstacle_height=height) for height in (0.02, 0.2))
     assert [crosses(policy, SteadyRun(mat, WALK, (0,))) for mat in mats] == [True, False]
+
+
+def test_the_vendors_shin_stays_above_the_sole_in_a_backward_diagonal_recovery(policy):
+    (walk,) = pushed_walks(policy, PushTrial(REALISTIC, WALK, KINDS["chest"], (60,), 135, (0, 0)))
+    poses = walk.run(1.0, lambda robot: robot.data.qpos.copy())
+    model = world_spec(REALISTIC, meshes=True).compile()
+    data, gaps = mujoco.MjData(model), []
+    for side, pose in product(("left", "right"), poses):
+        data.qpos[:] = pose
+        mujoco.mj_kinematics(model, data)
+        shin = model.body(f"{side}_knee_link").geomadr[0]
+        mesh = model.mesh(model.geom_dataid[shin])
+        corners = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]
+        lowest = (corners @ data.geom_xmat[shin, 6:]).min() + data.geom_xpos[shin, 2]
+        gaps.append(lowest - min(data.geom(f"{side}_sole{i}").xpos[2] - 0.005 for i in range(4)))
+    assert not walk.fall and 0.015 < min(gaps) < 0.04
