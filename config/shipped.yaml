@@ -2,12 +2,14 @@
 # defaults is here; add `--print-config` to see everything.
 steps: 84e6
 ramp: 18e6
+environments: 2048
 rewards:
   stall: 0
 pushes:
   pace: 14
 prior:
   weight: 1.5
+  learning_rate: 3e-4
 actor:
   hidden: [384, 192, 128]
   traces: [0, 0.6, 0.9]
@@ -16,6 +18,8 @@ ppo:
   rollout: 16
   epochs: 2
   learning_rate: 1e-3
+  clip: 0.2
+  target_kl: 0.025
   gae_lambda: 0.9
   entropy: 0.01
   critic_hidden: [384, 128, 128]

@@ -12,7 +12,7 @@ DEFAULT_RUN = Path("runs/default")
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--config", metavar="FILE", help="a YAML file, or a recipe's name: shipped or paper"
+        "--config", metavar="FILE", help="a YAML file, or a recipe's name: quick, shipped or paper"
     )
     parser.add_argument(
         "overrides", nargs="*", metavar="KEY=VALUE", help="such as seed=1 or ppo.epochs=3"

@@ -72,7 +72,7 @@ def load_settings(
     data, tree = ({}, None) if path is None else _read(path, python_tags)
     overridden = [_apply_override(data, override) for override in overrides]
     try:
-        return kind.model_validate(_overlaid(base, data))
+        return kind.model_validate(overlaid(base, data))
     except pydantic.ValidationError as error:
         lines = []
         for problem in error.errors():
@@ -87,7 +87,7 @@ def validated(kind: type[S], layers: Mapping[tuple[str, ...], Any], path: Path) 
     """Settings from sections of the file `path`, by their places. Later ones overlay earlier."""
     data: dict[str, Any] = {}
     for layer in layers.values():
-        data = _overlaid(data, layer)
+        data = overlaid(data, layer)
     try:
         return kind.model_validate(data)
     except pydantic.ValidationError as error:
@@ -97,10 +97,11 @@ def validated(kind: type[S], layers: Mapping[tuple[str, ...], Any], path: Path) 
         raise AdpError(f"{path}:{line}: {'.'.join(place)}: {_explain(kind, problem)}") from None
 
 
-def _overlaid(under: Any, over: Any) -> Any:
+def overlaid(under: Any, over: Any) -> Any:
+    """`over`, with the keys that it lacks at any depth taken from `under`."""
     if not (isinstance(under, dict) and isinstance(over, dict | None)):
         return over
-    return under | {key: _overlaid(under.get(key), value) for key, value in (over or {}).items()}
+    return under | {key: overlaid(under.get(key), value) for key, value in (over or {}).items()}
 
 
 def _depth(data: Any, place: Sequence[str | int]) -> int:

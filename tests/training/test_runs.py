@@ -172,7 +172,9 @@ def test_a_stored_checkpoint_exports_the_same_policy_and_resumes(waist, tmp_path
     assert references.frames.shape == (72, 95)
     trainer = Trainer(stored.config, references)
     trainer.restore(stored.state)
-    torch.testing.assert_close(trainer.state(), stored.state, rtol=0, atol=0)
+    restored = trainer.state()
+    restored["levels"] = restored["levels"][: len(stored.state["levels"])]  # Later kinds follow.
+    torch.testing.assert_close(restored, stored.state, rtol=0, atol=0)
     (tmp_path / "recipe.yaml").write_text(stored.config.as_yaml())
     assert train(tmp_path, "--config", str(tmp_path / "recipe.yaml"), "steps=192") == 0
     assert Checkpoint.load(tmp_path).state["steps"] == 192
@@ -242,6 +244,16 @@ def test_a_killed_run_resumes_from_its_last_whole_checkpoint(tmp_path, capsys):
     assert after["steps"] == before["steps"] + 64
     updates = [state["ppo"]["optimisers"][0][0]["step"] for state in (before, after)]
     assert updates[1] == updates[0] + 2 * TrainConfig().ppo.epochs
+
+
+def test_a_run_keeps_its_pacing_when_the_defaults_have_moved_on(tmp_path, capsys):
+    earlier = "ppo.clip=0.2", "ppo.target_kl=0.025", "pushes.pace=10", "prior.learning_rate=3e-4"
+    assert train(tmp_path, "steps=64", *earlier) == 0
+    assert train(tmp_path, "steps=192", "environments=32") == 0
+    config = Checkpoint.load(tmp_path).config
+    assert (config.ppo.clip, config.pushes.pace, config.environments) == (0.2, 10, 32)
+    assert train(tmp_path, "steps=256", "ppo.clip=0.3") == 2
+    assert "ppo.clip is 0.2, not 0.3" in capsys.readouterr().err
 
 
 def test_a_run_is_never_continued_or_overwritten_with_other_settings(run, capsys):

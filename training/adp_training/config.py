@@ -17,7 +17,7 @@ from adp_core.slots import SLOT_NAMES, kind_of
 _JOINT_KINDS = dict.fromkeys(map(kind_of, SLOT_NAMES))
 _LARGEST = 1e12
 """Of any number in a recipe, so that it and its square fit a float32."""
-RECIPES = "paper", "shipped"
+RECIPES = "paper", "quick", "shipped"
 """Those that come with ADP."""
 
 
@@ -171,7 +171,7 @@ class Pushes(Settings):
     """Of pushes that are near the level and move it. The rest are smaller."""
     success: Annotated[float, Field(gt=0, lt=1)] = 0.7
     """The level settles where this share of the testing pushes is survived."""
-    pace: NonNegative = 10.0
+    pace: NonNegative = 24.0
     """A testing push moves its level by pace x (survived - success) / environments, in m/s."""
     force_share: Share = 0.2
     """Of pushes that come as a force on the torso, rather than as a change of velocity."""
@@ -313,7 +313,7 @@ class PriorSettings(Settings):
     """Control steps between the frames of a window."""
     gradient_penalty: NonNegative = 20.0
     hidden: Widths = (128, 64)
-    learning_rate: LearningRate = 3e-4
+    learning_rate: LearningRate = 5e-4
     updates: Annotated[int, Field(ge=1, le=100)] = 2
     """For each rollout."""
     batch: Annotated[int, Field(ge=1, le=65536)] = 512
@@ -338,11 +338,11 @@ class PpoSettings(Settings):
     discount: tuple[Discount, Discount] = (0.97, 0.985)
     """At first and after the ramp. A short horizon learns to walk sooner; a recovery takes 2 s."""
     gae_lambda: Share = 0.85
-    clip: Positive = 0.2
+    clip: Positive = 0.3
     entropy: NonNegative = 0.012
-    target_kl: Positive = 0.025
+    target_kl: Positive = 0.05
     """The actor's learning rate adapts to it."""
-    learning_rate: LearningRate = 2.5e-3
+    learning_rate: LearningRate = 3.5e-3
     """The critic's, and the actor's at most."""
     velocity_loss: NonNegative = 0.5
     """Weight of a side task: the actor estimates its centre of mass's velocity."""
@@ -373,8 +373,8 @@ class TrainConfig(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     steps: Annotated[int, Field(ge=1)] = 20_000_000
     """Control steps, over all environments."""
-    environments: Annotated[int, Field(ge=1, le=131072)] = 2048
-    """Over all workers."""
+    environments: Annotated[int, Field(ge=1, le=131072)] = 4096
+    """Over all workers. Iterations have a fixed cost, so a worker does best with thousands."""
     engine: Literal["native", "mujoco"] = "native"
     threads: Annotated[int, Field(ge=0, le=1024)] = 0
     """Cores to train on, with one worker process on each. 0 takes all, up to one for each 256

@@ -1,5 +1,7 @@
 """Runs tasks in processes of their own, and tells how each ended."""
 
+import atexit
+import gc
 import multiprocessing
 import signal
 import threading
@@ -51,6 +53,12 @@ def run_in_processes(
             process.join()
 
 
+def collect_garbage_rarely() -> None:
+    """Torch's modules are a million objects. Scanning them adds a second to loading and exit."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def _cause(status: int) -> str:
     signalled = f" ({signal.strsignal(-status)})" if status < 0 else ""
     return f"its process ended with status {status}{signalled}"
@@ -58,6 +66,7 @@ def _cause(status: int) -> str:
 
 def _attempt(task: Callable[[], Any], sender: connection.Connection) -> None:
     stay_with_parent()
+    collect_garbage_rarely()
     tqdm.set_lock(threading.RLock())  # Its own would leak a semaphore when we are killed.
     try:
         sender.send(task())

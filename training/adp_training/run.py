@@ -4,7 +4,6 @@ Nothing here imports torch, so that the workers begin to load it at once.
 """
 
 import functools
-import gc
 import importlib.util
 import os
 import socket
@@ -117,7 +116,6 @@ def _supervise(work: Callable[[], Result], count: int) -> Result:
 def _locally(
     work: Callable[[], Result], meeting: str, shared_sum: SharedSum, count: int, rank: int
 ) -> Result | None:
-    gc.set_threshold(100_000)  # Collections would take a sixth of the time that imports take.
     import torch
 
     from adp_training.parallel import WorkerLostError, use_shared_memory

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from adp_core.errors import AdpError
 from adp_core.files import alone_in
+from adp_core.settings import overlaid
 from adp_training import parallel
 from adp_training.checkpoint import FILE_NAME, Checkpoint
 from adp_training.config import TrainConfig
@@ -26,6 +27,9 @@ _MAY_DIFFER: Any = {"threads": True, "prior": {"references"}, "init": {"policy"}
 """Between workers. All use worker 0's references, and a run that resumes reads its own copy."""
 _MAY_CHANGE: Any = _MAY_DIFFER | {"steps": True, "environments": True, "ppo": {"minibatches"}}
 """When a run resumes. More workers may want more environments."""
+_PACING: Any = {"environments": True, "pushes": {"pace"}, "prior": {"learning_rate"}}
+_PACING |= {"second_prior": {"learning_rate"}, "ppo": {"clip", "target_kl", "learning_rate"}}
+"""These are tuned together, and format 2 has checkpoints from other defaults than today's."""
 _Saved = dict[str, Any]
 
 
@@ -38,6 +42,7 @@ def work(config: TrainConfig, folder: Path, progress: bool) -> dict[str, float]:
     start = _starting_point(config)
     with alone_in(folder, "train"):
         saved = Checkpoint.load(folder) if (folder / FILE_NAME).exists() else None
+        config = _as_begun(config, saved.config) if saved else config
         if saved and (changes := _changes(saved.config, config)):
             raise AdpError(
                 f"{folder} holds a run with other settings ({changes}). "
@@ -67,7 +72,9 @@ def _trainer(
     )
     settings = config.model_dump(mode="json")
     settings, clips, start, state = parallel.from_first([settings, clips, start, state])
-    if changes := _changes(TrainConfig(**settings), config, _MAY_DIFFER):
+    first = TrainConfig(**settings)
+    config = _as_begun(config, first) if state else config
+    if changes := _changes(first, config, _MAY_DIFFER):
         raise AdpError(f"worker 0 has other settings than worker {parallel.rank()} ({changes})")
     if clips:
         lengths, frames, strides = clips
@@ -124,6 +131,12 @@ def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceS
         references = references_for(config.commands, build, config.threads, config.prior.recoveries)
     references.save(copy)
     return references
+
+
+def _as_begun(config: TrainConfig, begun: TrainConfig) -> TrainConfig:
+    """A run that resumes keeps its own pacing, as far as `config` does not give one."""
+    kept = overlaid(config.model_dump(), begun.model_dump(include=_PACING))
+    return TrainConfig(**overlaid(kept, config.model_dump(exclude_unset=True)))
 
 
 def _changes(held: TrainConfig, wanted: TrainConfig, free: Any = _MAY_CHANGE) -> str:

@@ -23,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from adp_training.processes import collect_garbage_rarely
+
+    collect_garbage_rarely()
     from adp_export.writer import TRAINED_POLICY
     from adp_training.checkpoint import FILE_NAME, Checkpoint
     from adp_training.publish import export_checkpoint

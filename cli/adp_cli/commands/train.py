@@ -23,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from adp_training.processes import collect_garbage_rarely
+
+    collect_garbage_rarely()
     base = None
     if args.init:
         from adp_training.fine_tuning import recipe_from
