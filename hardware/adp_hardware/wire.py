@@ -40,8 +40,15 @@ class UnsignedPacket(CorruptPacket):
 
 def crc(data: bytes) -> int:
     """The vendor's CRC: unreflected, over little-endian words. zlib's is its mirror image."""
-    words = np.frombuffer(data, "<u4").byteswap().tobytes()
-    mirrored = zlib.crc32(words.translate(_REVERSED_BITS)) ^ 0xFFFFFFFF
+    return _crc_of_mirrored(_mirrored(np.frombuffer(data, "<u4")))
+
+
+def _mirrored(words: np.ndarray) -> bytes:
+    return words.byteswap().tobytes().translate(_REVERSED_BITS)
+
+
+def _crc_of_mirrored(data: bytes | memoryview) -> int:
+    mirrored = zlib.crc32(data) ^ 0xFFFFFFFF
     return int.from_bytes(mirrored.to_bytes(4, "little").translate(_REVERSED_BITS), "big")
 
 
@@ -61,6 +68,10 @@ class _Layout:
         checksum = crc(data).to_bytes(4, "little")
         return b"".join((_HEADER, data[: at - 2], data[at : at + 2], data[at + 4 :], checksum))
 
+    def pack_many(self, records: np.ndarray) -> list[bytes]:
+        # A copy that NumPy has made of a record can have anything in its padding.
+        return list(map(self.pack, records.view(np.uint8).reshape(len(records), -1) & self._mask))
+
     def unpack(self, packet: bytes) -> np.ndarray:
         if len(packet) != self.dtype.itemsize or packet[:2] != _HEADER[:2]:
             raise CorruptPacket(f"{len(packet)} bytes with header {packet[:2].hex()}")
@@ -77,7 +88,9 @@ class _Layout:
         data[:, : at - 2], data[:, at : at + 2] = raw[:, 4 : at + 2], raw[:, at + 2 : at + 4]
         data &= self._mask
         records = data.view(self.dtype)[:, 0]
-        return records, np.array([crc(row.tobytes()) for row in data[:, :-4]]) == records["crc"]
+        mirrored, size = memoryview(_mirrored(data.view("<u4"))), self.dtype.itemsize
+        sums = [_crc_of_mirrored(mirrored[at : at + size - 4]) for at in range(0, data.size, size)]
+        return records, np.array(sums) == records["crc"]
 
 
 def _used_bytes(dtype: np.dtype) -> bytes:
@@ -213,6 +226,11 @@ def imu_readings(packets: Sequence[bytes]) -> ImuReadings:
     data = b"".join([packet[part] for packet in packets if len(packet) == STATE_BYTES])
     rows = np.frombuffer(data, _IMU_START)
     return ImuReadings(rows["tick"], rows["quaternion"], rows["accelerometer"])
+
+
+def encode_states(records: np.ndarray) -> list[bytes]:
+    """The packets of records from `decode_states`, with new CRCs."""
+    return _STATE.pack_many(records)
 
 
 def decode_remote(data: bytes) -> Remote | None:

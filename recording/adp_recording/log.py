@@ -1,5 +1,7 @@
 """Opens a log of ours or a rosbag2 recording, to be read as a stream."""
 
+import copy
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,41 +25,75 @@ class Log:
     """`path` is an `.mcap` or `.db3` file, or the folder of a rosbag2 recording."""
 
     def __init__(self, path: Path | str) -> None:
-        self.path = path = Path(path).expanduser()
-        self._files = [_open(file) for file in (_parts(path) if path.is_dir() else [path])]
-        self._about: dict[str, str] = {}
+        path = Path(path).expanduser()
+        files = [
+            file for part in (_parts(path) if path.is_dir() else [path]) for file in _open(part)
+        ]
+        self._joined = [] if path.is_dir() else files[1:]
+        self._take(path, files if path.is_dir() else files[:1])
+
+    @classmethod
+    def of(cls, given: "Path | str | Log") -> "Log":
+        return given if isinstance(given, Log) else cls(given)
+
+    def _take(self, path: Path, files: list[McapFile | SqliteFile]) -> None:
+        self.path, self._files = path, files
+        self.part = 0
+        """From 1, for each of the logs that `split` finds joined in one file."""
+        self.metadata: dict[str, str] = {}
+        """ADP's record about the run. It is empty in the recordings of other programs."""
         self._policy: bytes | None = None
-        for file in self._files:
+        for file in files:
             if isinstance(file, McapFile) and messages.METADATA in file.metadata:
-                if len(self._files) > 1:
+                if len(files) > 1:
                     raise AdpError(f"{path} holds logs of several runs: name the files")
-                self._about = file.metadata[messages.METADATA]
+                self.metadata = file.metadata[messages.METADATA]
                 self._policy = file.attachments.get(messages.POLICY_ATTACHMENT)
-        self._version = version = self._about.get("version")
-        if self._about and version not in ("1", str(messages.VERSION)):
+        self._version = version = self.metadata.get("version")
+        if self.metadata and version not in ("1", str(messages.VERSION)):
             raise AdpError(
                 f"{path} has log format {version!r:.20}, and this ADP reads 1 to {messages.VERSION}"
             )
 
+    def split(self) -> list["Log"]:
+        """This log or, for a file in which several were joined end to end, each of them."""
+        if not self._joined:
+            return [self]
+        logs = []
+        for part, file in enumerate([*self._files, *self._joined], 1):
+            logs.append(log := copy.copy(self))
+            log._take(self.path, [file])
+            log.part, log._joined = part, []
+        return logs
+
+    @property
+    def size(self) -> int:
+        """Bytes."""
+        return sum(file.size for file in self._files)
+
     @property
     def ours(self) -> bool:
         """Whether ADP recorded it."""
-        return bool(self._about)
+        return bool(self.metadata)
 
     @property
     def truth_only(self) -> bool:
         """Whether it is the bridge's file, with nothing that a robot would report."""
-        return self.ours and "settings" not in self._about
+        return self.ours and "settings" not in self.metadata
 
     @property
     def controller_revision(self) -> str:
         """That of the controller which recorded it."""
-        return self._about.get("controller", "1")
+        return self.metadata.get("controller", "1")
 
     @property
     def problems(self) -> list[str]:
         """Cuts and damage. All are known only once the messages have been read to their end."""
-        return [problem for file in self._files for problem in file.problems]
+        problems = [problem for file in self._files for problem in file.problems]
+        if self._joined:
+            count = 1 + len(self._joined)
+            problems.append(f"{self.path.name} is {count} logs joined, and only the first was read")
+        return problems
 
     def lacks(self, what: str) -> AdpError:
         """The error for a log without `what`."""
@@ -72,26 +108,23 @@ class Log:
             raise AdpError(f"{self.path}: {error}") from None
 
     def settings(self) -> ControlSettings:
-        if "settings" not in self._about:
+        if "settings" not in self.metadata:
             raise self.lacks("control steps, as the logs of the node and of sim2sim have")
         try:
-            return ControlSettings.model_validate_json(self._about["settings"])
+            return ControlSettings.model_validate_json(self.metadata["settings"])
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"]))
             raise AdpError(f"{self.path} has bad settings: {place}: {problem['msg']}") from None
 
     def messages(self, progress: bool = False) -> Iterator[Received]:
-        size = sum(file.path.stat().st_size for file in self._files)
         hidden = not progress or None
         with tqdm(
-            None, self.path.name, size, False, unit="B", unit_scale=True, disable=hidden
+            None, self.path.name, self.size, False, unit="B", unit_scale=True, disable=hidden
         ) as bar:
             for file in self._files:
-                for topic, kind, stamp, data in file.messages(bar.update):
-                    if self._version == "1" and topic == messages.STEP_TOPIC:
-                        data = messages.step_from_version_1(data)
-                    yield topic, kind, stamp, data
+                received = file.messages(bar.update)
+                yield from map(_from_version_1, received) if self._version == "1" else received
 
     def steps(self, progress: bool = False) -> Iterator[LoggedStep]:
         for topic, _, _, data in self.messages(progress):
@@ -100,6 +133,12 @@ class Log:
                     yield messages.decode_step(data)
                 except MALFORMED:
                     raise AdpError(f"{self.path} has a malformed message on {topic}") from None
+
+
+def _from_version_1(message: Received) -> Received:
+    topic, kind, stamp, data = message
+    is_step = topic == messages.STEP_TOPIC
+    return topic, kind, stamp, messages.step_from_version_1(data) if is_step else data
 
 
 def _parts(folder: Path) -> list[Path]:
@@ -113,20 +152,23 @@ def _parts(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: (len(path.name), path.name))
 
 
-def _open(path: Path) -> McapFile | SqliteFile:
+def _open(path: Path) -> list[McapFile | SqliteFile]:
     if not path.is_file():
         raise AdpError(f"cannot read {path}: {'not a file' if path.exists() else 'no such file'}")
+    magic = mcap_reader.MAGIC
     try:
         with path.open("rb") as file:
             start = file.read(len(sqlite_reader.MAGIC))
+            file.seek(-min(len(start), len(magic)), os.SEEK_END)
+            end = file.read()
     except OSError as error:
         raise AdpError(f"cannot read {path}: {error.strerror}") from None
     if not start:
         raise AdpError(f"{path} is empty")
-    if mcap_reader.MAGIC.startswith(start[: len(mcap_reader.MAGIC)]):
-        return McapFile(path)
     if start == sqlite_reader.MAGIC:
-        return SqliteFile(path)
+        return [SqliteFile(path)]
     if start.startswith(_ZSTD_MAGIC):
         raise AdpError(f"{path} is compressed as a whole. Unpack it first, with: zstd -d")
+    if magic.startswith(start[: len(magic)]) or end == magic:
+        return [*McapFile.all_in(path)]
     raise AdpError(f"{path} is no log: it is neither an MCAP file nor a rosbag2 SQLite file")

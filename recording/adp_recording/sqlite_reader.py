@@ -22,7 +22,7 @@ WHERE data IS NOT NULL AND timestamp IS NOT NULL ORDER BY messages.rowid"""
 
 class SqliteFile:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.size = path, path.stat().st_size
         self.problems: list[str] = []
 
     def messages(self, advance: Callable[[int], object]) -> Iterator[Received]:

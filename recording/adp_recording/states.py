@@ -64,17 +64,28 @@ class StateCollector:
         self._clock: list[Array] = []
         """Rows of arrival (s), tick and time (s)."""
 
-    def finish(self) -> States | None:
-        """None if there was no usable state."""
-        if not self.count:
-            return None
+    @property
+    def latest(self) -> float:
+        """The time of the newest state."""
+        return float(self._clock[-1][-1, 2]) if self._clock else 0.0
+
+    def finish(self) -> None:
+        """Call after the last packet."""
         if self._rest:
             self._keep(self._rest, last=True)
-        self._clock = [np.concatenate(self._clock)]
-        return States(*(np.concatenate(self._columns.pop(name)) for name in _NAMES))
+
+    def take(self, until: float, keep_from: float) -> States:
+        """The rows before `until`. Those before `keep_from` are then forgotten. Seconds."""
+        columns = {name: np.concatenate(self._columns.pop(name)) for name in _NAMES}
+        kept, end = np.searchsorted(columns["time"], [keep_from, until])
+        self._columns = {name: [column[kept:].copy()] for name, column in columns.items()}
+        clock = np.concatenate(self._clock)
+        self._clock = [clock[min(np.searchsorted(clock[:, 2], keep_from), len(clock) - 1) :].copy()]
+        return States(*(column[:end] for column in columns.values()))
 
     def time_at(self, stamps: Array, ticks: Array | None = None) -> Array:
-        """After `finish`: the times of Unix stamps (ns), or of the states with `ticks` there."""
+        """The times of Unix stamps (ns), or of the states with `ticks` there."""
+        self._clock = [np.concatenate(self._clock)]
         arrival, tick, time = self._clock[0].T
         seconds = (np.asarray(stamps, float) - float(self.start or 0)) * 1e-9
         near = np.minimum(np.searchsorted(arrival, seconds - 1e-6), len(arrival) - 1)
@@ -151,8 +162,6 @@ class StateCollector:
             # The next batch may have more states of the last period.
             end = len(slot) if last else starts[-1]
             self._rest = {name: values[end:] for name, values in rows.items()}
-            if not end:
-                return
             rows = _reduce(
                 {name: column[:end] for name, column in rows.items()}, starts[starts < end]
             )

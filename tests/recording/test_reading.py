@@ -13,7 +13,7 @@ from rosbags import rosbag2
 from adp_core.errors import AdpError
 from adp_hardware import wire
 from adp_recording import messages
-from adp_recording.arrays import read_log
+from adp_recording.arrays import read_log, read_segments
 from adp_recording.log import Log
 from adp_recording.recorder import Recorder
 
@@ -96,6 +96,45 @@ def test_a_damaged_first_chunk_costs_only_itself(small):
     small.write_bytes(data)
     recording = read_log(small)
     assert 30 < recording.state_count < 61 and "damaged" in recording.problems[0]
+
+
+@pytest.mark.parametrize("filler", [b"\0", b"\xff", None], ids=["zeros", "ones", "noise"])
+def test_a_damaged_stretch_costs_only_the_chunks_that_it_touches(tmp_path, packets, filler):
+    path, rng = write_log(tmp_path / "run.mcap", packets), np.random.default_rng(1)
+    data, whole, size = path.read_bytes(), list(Log(path).messages()), 16 * 1024
+    with path.open("rb") as file:
+        chunks = make_reader(file).get_summary().chunk_indexes
+    for at in rng.integers(chunks[1].chunk_start_offset, chunks[-1].chunk_start_offset - size, 5):
+        path.write_bytes(
+            data[:at] + (filler * size if filler else rng.bytes(size)) + data[at + size :]
+        )
+        hit = [c for c in chunks if -c.chunk_length < c.chunk_start_offset - at < size]
+        first, last = hit[0].message_start_time, hit[-1].message_end_time
+        log = Log(path)
+        assert list(log.messages()) == [m for m in whole if not first <= m[2] <= last]
+        assert log.problems == ["run.mcap is damaged: only what is whole was read"]
+
+
+@pytest.mark.parametrize("cut", [0, 500], ids=["whole", "killed"])
+def test_logs_that_were_joined_are_told_apart(tmp_path, small, packets, cut):
+    first, second = small.read_bytes(), write_log(tmp_path / "second.mcap", packets[100:130])
+    (joined := tmp_path / "joined.mcap").write_bytes(
+        first[: len(first) - cut] + second.read_bytes()
+    )
+    one, other = map(read_log, Log(joined).split())
+    assert (numbers_in(one), numbers_in(other)) == (list(range(61)), list(range(100, 130)))
+    assert (len(one.problems), other.problems) == (bool(cut), [])
+    assert "2 logs joined, and only the first" in read_log(joined).problems[-1]
+
+
+def test_segments_hold_the_whole_logs_rows_and_pass_over_a_gap(tmp_path, packets, state_at):
+    late = [(n * 0.002, wire.encode_state(state_at(n))) for n in range(6000, 6500)]
+    path = write_log(tmp_path / "run.mcap", packets + late)
+    whole, segments = read_log(path, 0.01).states, list(read_segments(path, 0.01, 2, 0.5))
+    assert [segment.span for segment in segments] == [(0, 2), (2, 4), (4, 6), (10, np.inf)]
+    for segment in segments:
+        rows = (whole.time >= segment.span[0] - 0.5) & (whole.time < segment.span[1] + 0.5)
+        np.testing.assert_array_equal(segment.states.joint_pos, whole.joint_pos[rows])
 
 
 def test_a_wrong_byte_anywhere_never_gives_wrong_numbers_or_a_traceback(small, tmp_path):
