@@ -1,5 +1,7 @@
-"""A policy file and a log as the release of each format version wrote them."""
+"""A policy file, a log and a report as the release of each format version wrote them."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from adp_core.policy import Policy
 from adp_core.state import Mode
 from adp_recording.arrays import read_log
 from adp_recording.log import Log
+from adp_sim.conditions import load_conditions
 
 SAMPLES = Path(__file__).with_name("samples")
 LOG = SAMPLES / "log-1.mcap"
@@ -39,3 +42,20 @@ def test_its_replay_says_that_the_controller_has_changed(capsys, tmp_path):
     assert main(["replay", str(LOG)]) == 1
     assert "the controller has changed since this log was recorded" in capsys.readouterr().err
     assert main(["report", str(LOG), "-o", str(tmp_path / "report.html")]) == 0
+
+
+def test_the_conditions_of_a_report_of_version_1_load():
+    conditions = load_conditions(SAMPLES / "report-1.conditions.yaml")
+    assert (conditions.delay, conditions.joint_strength) == (0.02, {"left_knee_joint": 0.8})
+    assert (conditions.joint_damping, conditions.joint_friction) == ({}, {})
+
+
+def test_a_new_report_replaces_one_of_version_1_and_keeps_its_columns_and_keys(tmp_path):
+    for stored in SAMPLES.glob("report-1.*"):
+        shutil.copy(stored, tmp_path)
+    assert main(["report", str(LOG), "-o", str(tmp_path / "report-1.html")]) == 0
+    assert not (tmp_path / "report-1.conditions.yaml").exists()
+    old, new = (json.loads((at / "report-1.pushes.json").read_text()) for at in (SAMPLES, tmp_path))
+    assert old.keys() <= new.keys() and old["logs"][0].keys() <= new["logs"][0].keys()
+    old, new = ((at / "report-1.pushes.csv").read_text("utf-8-sig") for at in (SAMPLES, tmp_path))
+    assert new.startswith(old.partition("report_version")[0])

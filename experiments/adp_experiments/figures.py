@@ -1,4 +1,4 @@
-"""Saves plots as PNG files."""
+"""Saves plots as PNG, PDF or SVG files."""
 
 import io
 from collections.abc import Mapping
@@ -9,10 +9,18 @@ from matplotlib.figure import Figure
 from adp_core.files import STAMP, FileKind, write_files
 
 PLOT = FileKind("a plot of ADP's", f"Comment\0{STAMP}".encode(), (".png",))
+VECTOR_PLOT = FileKind(
+    "a plot of ADP's", rf"/Creator \({STAMP}\)|<dc:title>{STAMP}<".encode(), (".pdf", ".svg")
+)
+
+
+def rendered(figure: Figure, suffix: str, dots_per_inch: int | None = None) -> bytes:
+    """The content of a file whose name ends in `suffix`."""
+    image, metadata = io.BytesIO(), {"Comment" if suffix in PLOT.suffixes else "Creator": STAMP}
+    figure.savefig(image, format=suffix[1:], dpi=dots_per_inch, metadata=metadata)
+    return image.getvalue()
 
 
 def write_figures(figures: Mapping[Path, Figure], dots_per_inch: int) -> None:
-    images = {path: io.BytesIO() for path in figures}
-    for path, figure in figures.items():
-        figure.savefig(images[path], format="png", dpi=dots_per_inch, metadata={"Comment": STAMP})
-    write_files({path: image.getvalue() for path, image in images.items()})
+    """As PNG."""
+    write_files({path: rendered(figure, ".png", dots_per_inch) for path, figure in figures.items()})

@@ -11,7 +11,7 @@ RECOVERY_WINDOW = 0.5
 """Seconds over which velocity is averaged to tell whether the robot has recovered."""
 RECOVERY_TOLERANCE = 0.3
 """m/s."""
-_Z95 = 1.959964
+Z95 = 1.959964
 
 
 def recovery_time(time: Array, error: Array, calm: float = 0.0) -> float | None:
@@ -34,9 +34,9 @@ def recovery_time(time: Array, error: Array, calm: float = 0.0) -> float | None:
 
 def wilson(successes: int, trials: int) -> tuple[float, float]:
     """Wilson's 95 % interval for a rate of success."""
-    middle = (successes + _Z95**2 / 2) / (trials + _Z95**2)
-    spread = math.sqrt(successes * (trials - successes) / trials + _Z95**2 / 4)
-    half = _Z95 * spread / (trials + _Z95**2)
+    middle = (successes + Z95**2 / 2) / (trials + Z95**2)
+    spread = math.sqrt(successes * (trials - successes) / trials + Z95**2 / 4)
+    half = Z95 * spread / (trials + Z95**2)
     return max(middle - half, 0.0), min(middle + half, 1.0)
 
 

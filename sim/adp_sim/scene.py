@@ -10,7 +10,7 @@ from adp_core.build import Build
 from adp_core.constants import Array
 from adp_sim.conditions import Conditions
 from adp_sim.model import FLOOR
-from adp_sim.robot import SimRobot
+from adp_sim.robot import AppliedPush, SimRobot
 from adp_sim.world import world_spec
 
 _ARROW_TIME = 0.5
@@ -61,8 +61,13 @@ def draw_push(geoms: mujoco.MjvScene, robot: SimRobot) -> str:
     applied = robot.last_push
     if applied is None or robot.time > applied.start + applied.push.duration + _ARROW_TIME:
         return ""
+    return draw_arrow(geoms, applied, robot.data)
+
+
+def draw_arrow(geoms: mujoco.MjvScene, applied: AppliedPush, data: mujoco.MjData) -> str:
+    """Add the arrow of a push on the robot whose state is `data`. Returns its caption."""
     push = applied.push
-    tip = robot.data.xipos[applied.body] + applied.lever(robot.data) - 0.1 * applied.direction
+    tip = data.xipos[applied.body] + applied.lever(data) - 0.1 * applied.direction
     length = 0.13 * math.sqrt(push.impulse)
     geom = geoms.geoms[geoms.ngeom]
     geoms.ngeom += 1

@@ -16,8 +16,10 @@ from adp_core.constants import Array
 from adp_core.errors import AdpError
 from adp_core.files import STAMP, FileKind, replacing
 from adp_sim.conditions import NOMINAL, Conditions
-from adp_sim.robot import SimRobot
-from adp_sim.scene import Scene, aim, draw_push
+from adp_sim.model import body_id
+from adp_sim.push import Push
+from adp_sim.robot import AppliedPush, SimRobot
+from adp_sim.scene import Scene, aim, draw_arrow, draw_push
 
 _PALETTE = "split[a][b];[a]palettegen=max_colors=64:stats_mode=diff[p];[b][p]paletteuse=dither=none"
 # For each suffix: frames a second, width and height, and ffmpeg's options.
@@ -37,8 +39,9 @@ class Video:
         """Frames before `start` seconds are left out."""
         VIDEO.check_output(path, force=True)
         rate, size, _ = _FORMATS[path.suffix.lower()]
-        self._path = path
-        self._period, self._next = 1 / rate, start
+        self._path, self._build, self._next = path, conditions.build, start
+        self.period = 1 / rate
+        """Seconds between two frames."""
         self._scene = Scene(conditions, size)
         self._gl = _offscreen_context(*size)
         self._gl.make_current()
@@ -70,21 +73,32 @@ class Video:
             self._arrange()
             self._write(caption, draw_push(self._geoms, robot))
 
-    def add_pose(self, time: float, qpos: Array, caption: str = "") -> None:
-        """Film a recorded pose, `time` seconds in: see `Scene.set_pose`."""
+    def add_pose(
+        self, time: float, qpos: Array, caption: str = "", pushed: tuple[Push, Array] | None = None
+    ) -> None:
+        """Film a recorded pose, `time` seconds in: see `Scene.set_pose`.
+
+        `pushed` is a push to draw, and its direction as a unit vector in the world.
+        """
         while self._due(time):
             self._scene.set_pose(qpos)
             self._arrange()
-            self._write(caption, "")
+            self._write(caption, self._draw(*pushed) if pushed else "")
+
+    def _draw(self, push: Push, direction: Array) -> str:
+        link, offset = push.point(self._build)
+        body = body_id(self._scene.model, self._build, link)
+        applied = AppliedPush(push, 0.0, direction, body, offset)
+        return draw_arrow(self._geoms, applied, self._scene.data)
 
     def _due(self, time: float) -> bool:
         due = time >= self._next - 1e-6
-        self._next += due * self._period
+        self._next += due * self.period
         return due
 
     def _arrange(self) -> None:
         model, data = self._scene.model, self._scene.data
-        share = self._period / _CAMERA_LAG if self._following else 1.0
+        share = self.period / _CAMERA_LAG if self._following else 1.0
         goal = data.subtree_com[0]
         self._camera.lookat[:] += share * (goal - self._camera.lookat)
         self._following = True

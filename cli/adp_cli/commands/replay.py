@@ -17,7 +17,9 @@ from adp_core.files import FileKind
 
 if TYPE_CHECKING:
     from adp_experiments.logs.replay import Comparison, Replay
+    from adp_recording.log import Log
 
+_BESIDE = Path()
 _TARGETS = FileKind("a table from adp replay", rb"\Astep,time,recorded_", (".csv",))
 
 
@@ -27,33 +29,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--policy", type=Path, metavar="FILE", help="show what this policy would have commanded")
     add("--targets", type=Path, metavar="FILE", help="with --policy: write both targets as CSV")
     add("--tolerance", type=float, metavar="RAD", help="largest difference (default: 1e-5)")
-    add("--video", type=Path, metavar="FILE", help="render the recorded motion to an .mp4 or .gif")
-    add("--start", type=float, default=0.0, metavar="S", help="begin the video at this time")
-    add("--end", type=float, default=math.inf, metavar="S", help="end the video at this time")
-    measuring.add_options(parser, "force", "json")
+    add("--part", type=int, metavar="N", help="which log, of several that were joined in one file")
+    add = parser.add_argument_group("video").add_argument
+    add(
+        "--video",
+        type=Path,
+        nargs="?",
+        const=_BESIDE,
+        metavar="FILE",
+        help="render the recorded motion to an .mp4 or .gif (default: beside the log)",
+    )
+    add("--push", type=int, metavar="N", help="film only this push, numbered as in the report")
+    add("--start", type=float, metavar="S", help="begin the video at this time")
+    add("--end", type=float, metavar="S", help="end the video at this time")
+    add("--slow", type=float, metavar="N", help="play it this many times slower")
+    add("--mass", type=float, metavar="KG", help="the robot's, as given to adp report")
+    measuring.add_options(parser, "set", "force", "json")
 
 
 def run(args: argparse.Namespace) -> int:
     from adp_core.policy import Policy
     from adp_experiments.logs import replay
-    from adp_recording.log import Log
 
-    log = args.log
     tolerance = replay.TOLERANCE if args.tolerance is None else args.tolerance
     if not 0 <= tolerance < math.inf:
         raise AdpError("--tolerance must be a number from 0 up")
     if args.targets and not args.policy:
         raise AdpError("--targets needs --policy")
-    _TARGETS.check_output(args.targets, args.force, [log, args.policy])
-    other = Policy.load(args.policy) if args.policy else None
+    _TARGETS.check_output(args.targets, args.force, [args.log, args.policy])
+    shot = {
+        name: v for name in ("start", "end", "push", "slow") if (v := vars(args)[name]) is not None
+    }
+    if not args.video and (shot or args.mass is not None or args.set):
+        raise AdpError("--push, --start, --end, --slow, --mass and --set need --video")
+    if "push" in shot and {"start", "end"} & shot.keys():
+        raise AdpError("give either --push, or --start and --end")
+    log, other = _open(args.log, args.part), Policy.load(args.policy) if args.policy else None
     if args.video:
-        from adp_experiments.logs.film import film
-        from adp_sim.video import VIDEO
-
-        VIDEO.check_output(args.video, args.force, [log, args.policy])
-        film(log, args.video, args.start, args.end, progress=True)
-        print(f"wrote {args.video}", file=sys.stderr)
-        if not (Log(log).ours or other or args.json):
+        _film(args, log, shot)
+        if not (log.ours or other or args.json):
             return 0
 
     result: replay.Replay | replay.Comparison
@@ -68,6 +82,32 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print(result)
     return int(isinstance(result, replay.Replay) and not result.passed)
+
+
+def _open(path: Path, part: int | None) -> "Log":
+    from adp_recording.log import Log
+
+    parts = Log(path).split()
+    if part is None and len(parts) > 1:
+        raise AdpError(f"{path} is {len(parts)} logs joined. Choose one with --part")
+    if not 1 <= (number := 1 if part is None else part) <= len(parts):
+        raise AdpError(f"--part must be from 1 to {len(parts)}")
+    return parts[number - 1]
+
+
+def _film(args: argparse.Namespace, log: "Log", shot: dict) -> None:
+    from adp_experiments.logs.film import Shot, film
+    from adp_sim.conditions import load_conditions
+    from adp_sim.video import VIDEO
+
+    video, path = args.video, log.path.resolve()
+    if video is _BESIDE:
+        part, push = f".part{log.part}" * bool(log.part), f".push{args.push}" * bool(args.push)
+        video = path.with_name(f"{path.stem}{part}{push}.mp4")
+    VIDEO.check_output(video, args.force, [args.log, args.policy])
+    hands = load_conditions("nominal", args.set).hands
+    film(log, video, Shot(**shot), hands, args.mass, progress=True)
+    print(f"wrote {video}", file=sys.stderr)
 
 
 def _print(result: "Replay | Comparison") -> None:

@@ -1,33 +1,38 @@
 """Measures the estimator against a simulation's ground truth, which it never sees."""
 
+import math
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
-from tqdm import trange
 
 from adp_core.constants import CONTROL_PERIOD, Array
 from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import Mode
 from adp_experiments.checks import CheckResult, at_least, at_most
-from adp_experiments.logs import sessions
-from adp_experiments.logs.actuation import estimate_actuation
-from adp_experiments.logs.estimate import PERIOD, Estimate, estimate_motion
-from adp_experiments.logs.outcomes import SUCCESSES, LoggedTrial, find_trials
+from adp_experiments.logs import scan, sessions
+from adp_experiments.logs.estimate import Estimate
+from adp_experiments.logs.trial import SUCCESSES, LoggedTrial
 from adp_experiments.scenario import Scenario
-from adp_recording.arrays import Recording, read_log
-from adp_sim.falls import FALL
+from adp_experiments.workers import Workers
+from adp_recording.arrays import Recording
+from adp_recording.log import Log
+
+FIRM = 50.0
+"""N. The checks are about pushes with a higher mean force."""
+ROPE_HELP = 15.0
+"""N s. A rope that gave less has only brushed the robot."""
 
 _SAME_PUSH = 0.3
-"""Seconds between a true and a found start within which they are one push."""
-_ROPE_CATCH = 30.0
-"""N s. A rope that gave less has only brushed the robot."""
+"""Seconds by which the middle of a found push may lie outside the true one."""
 _TOUCHING = 20.0
 """N of true force from which a foot counts as in contact."""
+_QUIET_ROUNDS = 3
+"""Minutes of one session without a push."""
 
 
 class AccuracySettings(Settings):
@@ -38,72 +43,128 @@ class AccuracySettings(Settings):
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One simulated push, and what the estimator has made of its log."""
+
+    shove: sessions.Shove
+    true_outcome: str
+    """`success`, `assisted` or `fell`."""
+    trials: list[LoggedTrial]
+
+    @property
+    def match(self) -> LoggedTrial | None:
+        reach = self.shove.push.duration / 2 + _SAME_PUSH
+        return next((t for t in self.trials if abs(self._lateness(t)) < reach), None)
+
+    @property
+    def errors(self) -> dict[str, float]:
+        true, found = self.shove.push, self.match
+        assert found is not None
+        return {
+            "impulse_percent": 100 * abs(found.push.impulse / true.impulse - 1),
+            "direction_deg": abs((found.push.direction - true.direction + 180) % 360 - 180),
+            "time_ms": 1e3 * abs(self._lateness(found)),
+        }
+
+    def _lateness(self, trial: LoggedTrial) -> float:
+        """Seconds from the middle of the true push to that of a found one."""
+        return (
+            trial.push.time - self.shove.time + (trial.push.duration - self.shove.push.duration) / 2
+        )
+
+
+@dataclass(frozen=True)
 class Accuracy:
     settings: AccuracySettings
+    firm: int
+    """Pushes of over `FIRM`."""
     found: int
+    """Those of them that were found, and with no other beside them."""
+    gentle: dict[str, int]
+    """The number of the other `pushes`, and how many of them were `found`."""
     extra: int
     """Pushes that were found beside the true ones."""
     errors: dict[str, dict[str, float]]
     """The median and 95th percentile for impulse (percent), direction (degrees) and time (ms)."""
+    impulse_errors: dict[str, dict[str, float]]
+    """The same for the impulse alone, by kind of push."""
+    right_points: int
     outcomes: dict[str, dict[str, int]]
     """For what truly happened, how often each outcome was reported."""
     false_pushes: int
     walking: dict[str, float]
-    """Root mean square errors while the robot walked unpushed, and the delay and mass."""
+    """Root mean square errors while the robot walked unpushed."""
 
     @property
     def checks(self) -> list[CheckResult]:
-        median = {name: errors["median"] for name, errors in self.errors.items()}
-        failures = [self.outcomes.get(truth, {}) for truth in ("caught", "fell")]
-        wrong = sum(counts.get(outcome, 0) for counts in failures for outcome in SUCCESSES)
+        impulse, direction, time = (
+            self.errors.get(name, {}) for name in ("impulse_percent", "direction_deg", "time_ms")
+        )
+        counts = [
+            (truth, "success" if outcome in SUCCESSES else outcome, count)
+            for truth, reported in self.outcomes.items()
+            for outcome, count in reported.items()
+        ]
+        right = sum(count for truth, outcome, count in counts if truth == outcome)
+        missed = sum(count for *pair, count in counts if pair == ["fell", "success"])
+        judged = sum(count for *_, count in counts)
         return [
-            at_least("pushes found", 100 * self.found / self.settings.pushes, 95, "%"),
-            at_most("median error of the impulse", median.get("impulse_percent"), 15, "%"),
-            at_most("median error of the direction", median.get("direction_deg"), 15, "deg"),
-            at_most("median error of the time", median.get("time_ms"), 60, "ms"),
-            at_most("falls and catches called a success", wrong, 0, "trials"),
+            at_least(
+                f"pushes over {FIRM:g} N found once", _percent(self.found, self.firm), 95, "%"
+            ),
+            at_most("median error of the impulse", impulse.get("median"), 10, "%"),
+            at_most("its 95th percentile", impulse.get("p95"), 25, "%"),
+            at_most("median error of the direction", direction.get("median"), 15, "deg"),
+            at_most("median error of the time", time.get("median"), 60, "ms"),
+            at_least("outcomes that are right", _percent(right, judged), 98, "%"),
+            at_most("falls called a success", missed, 0, "trials"),
             at_most(f"found in {self.settings.minutes} quiet min", self.false_pushes, 0, "pushes"),
         ]
 
 
 def measure_accuracy(
-    policy: Policy, settings: AccuracySettings, *, progress: bool = False
+    policy: Policy, settings: AccuracySettings, *, workers: int | None = 1, progress: bool = False
 ) -> Accuracy:
-    errors, extra = defaultdict[str, list[float]](list), 0
+    """The estimator is given each robot's mass, and nothing else of the truth."""
+    seed, minutes = settings.seed, settings.minutes
+    quiet = [
+        (seed, at, min(_QUIET_ROUNDS, minutes - at)) for at in range(0, minutes, _QUIET_ROUNDS)
+    ]
+    with Workers(policy, workers, progress) as pool:
+        attempts = pool.map(_attempt, [(seed, n) for n in range(settings.pushes)], "pushes")
+        false_pushes, walking = zip(*pool.map(_quiet_session, quiet, "no pushes"), strict=True)
+    firm = [one for one in attempts if one.shove.push.force > FIRM]
+    gentle = [one for one in attempts if one.shove.push.force <= FIRM]
+    found = [(one, trial) for one in firm if (trial := one.match)]
     outcomes: dict[str, Counter[str]] = {}
-    for number in trange(settings.pushes, desc="pushes", leave=False, disable=not progress or None):
-        scenario = sessions.push_trial(np.random.default_rng([settings.seed, 0, number]))
-        recording, _, trials = _run(policy, scenario, hanging=False)
-        true = {name: float(values[0]) for name, values in recording.true_pushes.items()}
-        same = [trial for trial in trials if abs(trial.push.time - true["time"]) < _SAME_PUSH][:1]
-        extra += len(trials) - len(same)
-        for trial in same:
-            push = trial.push
-            errors["impulse_percent"].append(100 * abs(push.impulse / true["impulse"] - 1))
-            errors["direction_deg"].append(
-                abs((push.direction - true["direction"] + 180) % 360 - 180)
-            )
-            errors["time_ms"].append(1e3 * abs(push.time - true["time"]))
-            outcomes.setdefault(_true_outcome(recording), Counter())[trial.outcome] += 1
-
-    rng = np.random.default_rng([settings.seed, 1])
-    quiet = sessions.long_session(rng, settings.minutes, pushes=False)
-    recording, estimate, trials = _run(policy, quiet, hanging=True, progress=progress)
-    actuation, nominal_mass = estimate_actuation(recording, estimate), estimate.build.mass
-    fitted = {"mass_kg": abs(estimate.mass - nominal_mass * quiet.conditions.mass_scale)}
-    if actuation is not None and actuation.delay is not None:
-        fitted["delay_ms"] = 1e3 * abs(actuation.delay - quiet.conditions.delay)
+    for one in attempts:
+        if trial := one.match:
+            outcomes.setdefault(one.true_outcome, Counter())[trial.outcome] += 1
+    kinds = {
+        "under 0.1 s": [one for one, _ in found if one.shove.push.duration < 0.1],
+        "over 1 s": [one for one, _ in found if one.shove.push.duration > 1],
+        "padded": [one for one, _ in found if one.shove.padded],
+        "shoulder": [one for one, _ in found if one.shove.push.at != "chest"],
+        "flagged": [one for one, trial in found if trial.warnings],
+        "not flagged": [one for one, trial in found if not trial.warnings],
+        "gentle": [one for one in gentle if one.match],
+    }
     return Accuracy(
-        settings,
-        sum(counts.total() for counts in outcomes.values()),
-        extra,
-        {
-            name: {"median": float(np.median(column)), "p95": float(np.percentile(column, 95))}
-            for name, column in errors.items()
+        settings=settings,
+        firm=len(firm),
+        found=sum(len(one.trials) == 1 for one, _ in found),
+        gentle={"pushes": len(gentle), "found": len(kinds["gentle"])},
+        extra=sum(len(one.trials) - bool(one.match) for one in attempts),
+        errors={
+            n: _spread([one for one, _ in found], n) for one, _ in found[:1] for n in one.errors
         },
-        {truth: dict(counts) for truth, counts in sorted(outcomes.items())},
-        len(trials),
-        walking_errors(recording, estimate) | fitted,
+        impulse_errors={
+            kind: _spread(some, "impulse_percent") for kind, some in kinds.items() if some
+        },
+        right_points=sum(trial.push.point == one.shove.push.at for one, trial in found),
+        outcomes={truth: dict(counts) for truth, counts in sorted(outcomes.items())},
+        false_pushes=sum(false_pushes),
+        walking={name: float(np.mean([one[name] for one in walking])) for name in walking[0]},
     )
 
 
@@ -129,23 +190,42 @@ def walking_errors(recording: Recording, estimate: Estimate) -> dict[str, float]
     }
 
 
+def _attempt(policy: Policy, job: tuple[int, int]) -> Attempt:
+    rng = np.random.default_rng([job[0], 0, job[1]])
+    scenario, shove = sessions.push_trial(rng)
+    segment, fall = _run(policy, scenario, rng, shove)
+    outcome = "success"
+    if fall < math.inf or segment.recording.steps_in(Mode.DAMP).any():
+        outcome = "fell"
+    elif segment.recording.truth["rope_tension"].sum() * CONTROL_PERIOD > ROPE_HELP:
+        outcome = "assisted"
+    return Attempt(shove, outcome, segment.trials)
+
+
+def _quiet_session(policy: Policy, job: tuple[int, int, int]) -> tuple[int, dict[str, float]]:
+    seed, number, rounds = job
+    rng = np.random.default_rng([seed, 1, number])
+    segment, _ = _run(policy, sessions.long_session(rng, rounds, pushes=False), rng, None)
+    return len(segment.trials), walking_errors(segment.recording, segment.estimate)
+
+
 def _run(
-    policy: Policy, scenario: Scenario, *, hanging: bool, progress: bool = False
-) -> tuple[Recording, Estimate, list[LoggedTrial]]:
+    policy: Policy, scenario: Scenario, rng: np.random.Generator, shove: sessions.Shove | None
+) -> tuple[scan.Segment, float]:
+    """What is estimated from the session's log, and the time of the true fall."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "session.mcap"
-        sessions.record(policy, scenario, path, hanging=hanging, progress=progress)
-        recording = read_log(path, PERIOD)
-    estimate = estimate_motion(recording)
-    return recording, estimate, find_trials(recording, estimate)
+        exact, misread = Path(folder, "exact.mcap"), Path(folder, "misread.mcap")
+        fall = sessions.record(policy, scenario, exact, hanging=shove is None, shove=shove)
+        sessions.as_from_a_robot(exact, misread, *sessions.torque_errors(rng))
+        mass = sessions.weighed_mass(scenario.conditions)
+        (segment,) = scan.scan(Log(misread), "rubber", mass, progress=False)
+    return segment, fall
 
 
-def _true_outcome(recording: Recording) -> str:
-    truth = recording.truth
-    rope = truth["rope_tension"].sum() * CONTROL_PERIOD
-    if rope > _ROPE_CATCH:
-        return "caught"
-    damped = recording.steps_in(Mode.DAMP).any()
-    if damped or FALL.too_low(truth["position"][:, 2]).any():
-        return "fell"
-    return "brushed" if rope else "on its feet"
+def _spread(attempts: list[Attempt], name: str) -> dict[str, float]:
+    median, p95 = np.percentile([one.errors[name] for one in attempts], [50, 95]).tolist()
+    return {"pushes": len(attempts), "median": median, "p95": p95}
+
+
+def _percent(count: int, total: int) -> float | None:
+    return 100 * count / total if total else None

@@ -15,12 +15,14 @@ from scipy.ndimage import median_filter
 
 from adp_core.constants import Array
 from adp_core.errors import AdpError
-from adp_experiments.logs.pushes import LEAST_IMPULSE, LONGEST, FoundPush
+from adp_experiments.logs.pushes import FoundPush
 from adp_experiments.measures import runs
 
 MAX_BYTES = 32 * 1024 * 1024
 MATCH = 0.25
 """Seconds within which the middles of a pulse and of a push must meet."""
+AGREEMENT = 0.25
+"""The share of the larger one by which a gauge's impulse and the estimate may differ."""
 
 _SECONDS = dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0) | {"min": 60.0, "ns": 1e-9}
 _SECONDS |= dict.fromkeys(("ms", "msec", "milliseconds"), 1e-3) | {"us": 1e-6, "μs": 1e-6}
@@ -34,6 +36,8 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _CLOCK = re.compile(r"(?:[\d./-]+[ T])?(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)")
 _NOISE, _LEAST_PEAK = 4.0, 25.0
 """N from the zero: a pulse lasts while it is over the first, and must reach the second."""
+_LEAST_IMPULSE, _LONGEST = 7.5, 2.0
+"""N s and seconds, of a pulse."""
 _SLOWEST = 0.11
 """Seconds between two readings."""
 
@@ -82,6 +86,10 @@ def pair(
         offset = float(np.median(best))
     misses = np.abs(gaps - offset)
     return [pulses[row.argmin()].impulse if row.min() < MATCH else None for row in misses], offset
+
+
+def agree(measured: float, estimated: float) -> bool:
+    return math.isclose(measured, estimated, rel_tol=AGREEMENT)
 
 
 def _parse(text: str, unit: str | None) -> tuple[Array, Array]:
@@ -178,17 +186,20 @@ def _pulses(time: Array, force: Array) -> list[Pulse]:
     """A gauge reads a push as either sign. Its zero drifts, and is taken as a running median."""
     # A gauge that records only during a push leaves long gaps between them.
     span = np.minimum(np.gradient(time), 3 * np.median(np.diff(time)))
-    clock = np.cumsum(np.minimum(np.gradient(time), 2 * LONGEST))
-    grid, at_rest = np.arange(clock[0], clock[-1] + 2 * LONGEST, _SLOWEST), np.ones(len(time), bool)
+    clock = np.cumsum(np.minimum(np.gradient(time), 2 * _LONGEST))
+    grid, at_rest = (
+        np.arange(clock[0], clock[-1] + 2 * _LONGEST, _SLOWEST),
+        np.ones(len(time), bool),
+    )
     for _ in range(2):  # The second pass leaves out the pulses that the first has found.
         held = force[at_rest][np.searchsorted(clock[at_rest][1:], grid, "right")]
-        zero = median_filter(held, round(5 * LONGEST / _SLOWEST))
+        zero = median_filter(held, round(5 * _LONGEST / _SLOWEST))
         size = np.abs(force - np.interp(clock, grid, zero))
         at_rest = size <= max(_LEAST_PEAK, size.min())
     pulses = []
     for first, last in runs(size > _NOISE):
         given = np.cumsum(size[first:last] * span[first:last])
-        if given[-1] >= LEAST_IMPULSE / 2 and not at_rest[first:last].all():
+        if given[-1] >= _LEAST_IMPULSE and not at_rest[first:last].all():
             middle = time[first + np.searchsorted(given, given[-1] / 2)]
             pulses.append(Pulse(float(middle), float(given[-1])))
     return pulses

@@ -1,4 +1,4 @@
-// Draws the report. Text from a log goes only into textContent: Plotly would read tags in it.
+// Draws the report. Text from a log goes into textContent, or through plain(): Plotly would read tags in it.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -13,6 +13,16 @@ function append(parent, tag, text) {
   return child;
 }
 
+function plain(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+function withInterval(about, name, decimals, scale = 1) {
+  if (about[`estimated_${name}`] === null) return "";
+  const [value, low, high] = [about[`estimated_${name}`], ...about[`${name}_interval`]].map((number) => (scale * number).toFixed(decimals));
+  return `${value} [${low}, ${high}]`;
+}
+
 function fillTable(id, headings, rows) {
   const table = byId(id);
   table.replaceChildren();
@@ -21,7 +31,7 @@ function fillTable(id, headings, rows) {
   const body = table.createTBody();
   for (const row of rows) {
     const line = body.insertRow();
-    row.forEach((value) => append(line, "td", value));
+    row.forEach((value) => append(line, "td", value).classList.toggle("text", String(value).length > (id === "pushes" ? 12 : 26)));
   }
   return table;
 }
@@ -34,27 +44,30 @@ function level(name, x, y, color) {
   return line(name, [x[0], x.at(-1)], [y, y], color, { dash: "dot" });
 }
 
-function upright(x, color, style) {
-  return { type: "line", yref: "paper", y0: 0, y1: 1, x0: x, x1: x, line: { color, ...style } };
+function upright(name, x, color, style) {
+  return { name, showlegend: Boolean(name), type: "line", yref: "paper", y0: 0, y1: 1, x0: x, x1: x, line: { color, ...style } };
 }
 
 // Panels are [title, traces], one above the other on one x axis.
-function plot(id, xTitle, panels, more = {}) {
+function plot(id, xTitle, panels, more = {}, yAxis = {}) {
   const layout = {
     grid: { rows: panels.length, columns: 1, ygap: 0.12 },
     height: 130 + 170 * panels.length,
     margin: { t: 40, r: 10, b: 45, l: 70 },
     xaxis: { title: { text: xTitle }, automargin: true },
     legend: { orientation: "h", y: 1, yanchor: "bottom" },
+    showlegend: true,
     hovermode: "x",
     ...more,
   };
   const traces = panels.flatMap(([title, some], index) => {
     const axis = index ? index + 1 : "";
-    layout[`yaxis${axis}`] = { title: { text: title }, rangemode: "tozero" };
+    layout[`yaxis${axis}`] = { title: { text: title }, rangemode: "tozero", automargin: true, ...yAxis };
     return some.map((trace) => ({ ...trace, yaxis: `y${axis}` }));
   });
-  Plotly.react(id, traces, layout, { responsive: true, displaylogo: false });
+  // The buttons are listed, since Plotly's own include one that uploads the data.
+  const modeBarButtons = [["toImage", "zoom2d", "pan2d", "resetScale2d"]];
+  Plotly.react(id, traces, layout, { responsive: true, displaylogo: false, modeBarButtons });
 }
 
 function showOverview() {
@@ -69,15 +82,16 @@ function showOverview() {
   }
   fillTable(
     "logs",
-    ["log", "start", "length (s)", "G1 variant", "states a second", "mass (kg), estimated", "command delay (ms), estimated", "guard events"],
+    ["log", "policy", "start", "length (s)", "G1 variant", "states a second", "mass (kg), weighed", "mass (kg), from the torques", "guard events"],
     report.logs.map((log) => [
       log.name,
+      log.policy,
       new Date(1000 * log.start_unix_s).toLocaleString(),
       log.duration_s,
       log.variant,
       log.state_rate_hz,
+      log.weighed_mass_kg,
       log.estimated_mass_kg,
-      log.estimated_delay_s === null ? "" : Math.round(1000 * log.estimated_delay_s),
       log.guard_events.length,
     ]),
   );
@@ -87,13 +101,15 @@ function showPushes(sortKey = "push", sign = 1) {
   const keys = Object.keys(report.headings);
   const order = (a, b) => (a === null) - (b === null) || sign * ((a > b) - (a < b));
   const pushes = [...report.pushes].sort((a, b) => order(a[sortKey], b[sortKey]));
-  const table = fillTable("pushes", Object.values(report.headings), pushes.map((push) => keys.map((key) => push[key])));
+  const rows = pushes.map((push) => [...keys.map((key) => push[key]), report.notes[push.push - 1]]);
+  const table = fillTable("pushes", [...Object.values(report.headings), "notes"], rows);
   keys.forEach((key, index) => {
     table.rows[0].cells[index].onclick = () => showPushes(key, key === sortKey ? -sign : 1);
   });
   pushes.forEach((push, index) => {
     const row = table.tBodies[0].rows[index];
     row.cells[keys.indexOf("outcome")].style.color = OUTCOME_COLOURS[push.outcome];
+    row.classList.toggle("excluded", Boolean(push.excluded));
     row.dataset.push = push.push;
     row.tabIndex = 0;
     row.onclick = row.onfocus = () => showRecovery(push.push);
@@ -109,6 +125,7 @@ function showRecovery(number) {
     row.classList.toggle("chosen", Number(row.dataset.push) === number);
   }
   byId("recovery-title").textContent = `Recovery from push ${number}${push.label && `: ${push.label}`}`;
+  byId("film-note").textContent = `adp replay ${push.log} --push ${push.push_in_log} --video`;
   const pair = (key, showlegend = false) => {
     const traces = [line("from the log", estimated.time, estimated[key], BLUE, { showlegend, legendgroup: "log" })];
     if (simulated) {
@@ -116,8 +133,8 @@ function showRecovery(number) {
     }
     return traces;
   };
-  const shapes = [{ ...upright(0, RED, { width: 0 }), type: "rect", x1: push.estimated_duration_s, fillcolor: RED, opacity: 0.15 }];
-  if (push.estimated_recovery_time_s) shapes.push(upright(push.estimated_recovery_time_s, GREEN, { dash: "dot" }));
+  const shapes = [{ ...upright("push", 0, RED, { width: 0 }), type: "rect", x1: push.estimated_duration_s, fillcolor: RED, opacity: 0.15 }];
+  if (push.estimated_recovery_time_s) shapes.push(upright("recovered", push.estimated_recovery_time_s, GREEN, { dash: "dot" }));
   const time = estimated.time;
   plot("recovery", "seconds from the push", [
     ["velocity error<br>(m/s), estimated", pair("velocity_error", true)],
@@ -132,40 +149,43 @@ function showRecovery(number) {
   ], { shapes });
 }
 
-function showSuccess() {
-  const bins = report.success_by_impulse;
-  const rate = {
-    name: "success rate",
-    x: bins.map((bin) => (bin.from_Ns + bin.to_Ns) / 2),
-    y: bins.map((bin) => 100 * bin.rate),
-    text: bins.map((bin) => `${bin.successes} of ${bin.trials}`),
-    mode: "lines+markers",
-    line: { color: "#1c2430" },
-    error_y: {
-      array: bins.map((bin) => 100 * (bin.interval[1] - bin.rate)),
-      arrayminus: bins.map((bin) => 100 * (bin.rate - bin.interval[0])),
-      thickness: 1,
-    },
-  };
-  const dots = Object.entries(OUTCOME_COLOURS).map(([name, color]) => {
-    const some = report.pushes.filter((push) => push.outcome === name && push.success !== null);
-    return {
-      name,
-      x: some.map((push) => push.measured_impulse_Ns ?? push.estimated_impulse_Ns),
-      y: some.map((push) => (push.success ? 106 : -6)),
-      customdata: some.map((push) => push.push),
-      hovertemplate: "push %{customdata}: %{x} N s",
-      mode: "markers",
-      marker: { color, size: 9, opacity: 0.75 },
-    };
-  });
-  plot("success", "impulse (N s), estimated unless measured", [["success (%)", [rate, ...dots]]], { height: 380, hovermode: "closest" });
-  byId("success").on("plotly_click", ({ points: [point] }) => {
-    if (point.customdata) {
-      showRecovery(point.customdata);
-      byId("recovery-title").scrollIntoView();
-    }
-  });
+// The Plotly traces for one series of charts.py.
+function tracesOf({ style, colour: color, x, y, low, high, notes, side, pushes, legend }) {
+  const trace = { name: plain(legend), showlegend: Boolean(legend), x: legend ? [null] : x, y: legend ? [null] : y, hoverinfo: "x+y" };
+  if (style === "band") {
+    const edge = legend ? {} : { x: [...x, ...x.toReversed()], y: [...high, ...low.toReversed()] };
+    return [{ ...trace, ...edge, mode: "none", fill: "toself", fillcolor: `${color}33`, hoverinfo: "skip" }];
+  }
+  if (style === "line" || style === "dashes") {
+    return [{ ...trace, mode: "lines", line: { color, width: 2, dash: style === "dashes" ? "dash" : "solid" } }];
+  }
+  const symbol = { bars: "square", dots: "circle", rings: "circle-open", ticks: "line-ns-open" }[style];
+  const points = { ...trace, mode: "markers", marker: { color, symbol, size: 8, line: { color, width: 1.5 } } };
+  if (style !== "bars") return [{ ...points, customdata: pushes, hovertemplate: "push %{customdata}: %{x} N s<extra></extra>" }];
+  const error_y = { array: y.map((rate, at) => high[at] - rate), arrayminus: y.map((rate, at) => rate - low[at]), color, thickness: 1 };
+  const counts = { x, y: low, text: notes, mode: "text", textposition: `top ${side}`, textfont: { color }, showlegend: false, hoverinfo: "skip" };
+  return [{ ...points, error_y }, counts];
+}
+
+function showComparison() {
+  const [headings, ...rows] = report.group_table;
+  fillTable("groups", headings, rows);
+  report.comparisons.forEach(({ text }) => append(byId("comparisons"), "li", text));
+  if (rows.length > report.most_compared) {
+    byId("groups-note").textContent = `Only the ${report.most_compared} groups with the most trials are drawn and compared.`;
+  }
+  for (const [id, chart] of Object.entries(report.charts)) {
+    const panels = chart.panels.map(([title, some], index) => [title, [...some, ...(index ? [] : chart.legend)].flatMap(tracesOf)]);
+    const legend = { orientation: "h", y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false };
+    const more = { height: 300 + 130 * panels.length, hovermode: "closest", legend };
+    plot(id, chart.x_title, panels, more, chart.y_ticks.length ? { tickvals: chart.y_ticks } : {});
+    byId(id).on("plotly_click", ({ points: [point] }) => {
+      if (point.customdata) {
+        showRecovery(point.customdata);
+        byId("recovery-title").scrollIntoView();
+      }
+    });
+  }
 }
 
 function showMotorLoad({ joints, motor_load: load }) {
@@ -198,18 +218,29 @@ function showControl(log, { timing, events, events_left_out }) {
     Object.entries(log.timing_ms).map(([key, { median, p99, max }]) => [names[key], median, p99, max]),
   );
   const colours = { interval: BLUE, latency: ORANGE, state_age: GREY };
-  const shapes = log.guard_events.map((event) => upright(event.time_s, RED, { width: 1 }));
+  const shapes = log.guard_events.map((event, index) => upright(index ? "" : "guard event", event.time_s, RED, { width: 1 }));
   const curves = Object.keys(names).map((key) => line(names[key], timing.time, timing[key], colours[key]));
-  plot("timing", "seconds (a red line is a guard's event)", [["longest (ms)", curves]], { shapes });
+  plot("timing", "seconds", [["longest (ms)", curves]], { shapes });
   const table = fillTable("events", ["time (s)", "kind", "name", "message"], events);
   events.forEach(([, kind], index) => {
     table.tBodies[0].rows[index].style.color = { trip: RED, warning: ORANGE }[kind] ?? "";
   });
   byId("events-note").textContent = events_left_out ? `${events_left_out} more are only in the log.` : "";
+}
+
+function showFit(log, inWords) {
+  const span = log.fitted_span_s && `Fitted to the log from ${log.fitted_span_s[0]} to ${log.fitted_span_s[1]} s.`;
+  byId("fit-note").textContent = span ? `${span} ${inWords}` : "The torques could not be calibrated, so nothing was fitted.";
+  fillTable(
+    "fit",
+    ["delay (ms)", "added to the torso (kg)", "added to each hand (kg)", "reported over true torque"],
+    [[withInterval(log, "delay_s", 0, 1000), withInterval(log, "torso_payload_kg", 1), withInterval(log, "hand_mass_kg", 2), log.torque_scale ?? "needs --mass"]],
+  );
+  const factors = ["strength", "damping", "friction"];
   fillTable(
     "tracking",
-    ["joint", "strength, estimated", "distance from the target (rad)", "distance from the commanded torque (N m)"],
-    log.joints.map((joint) => Object.values(joint)),
+    ["joint", ...factors, "distance from the target (rad)", "distance from the commanded torque (N m)"],
+    log.joints.map((joint) => [joint.name, ...factors.map((name) => withInterval(joint, name, 2)), joint.position_error_rad, joint.torque_error_Nm]),
   );
 }
 
@@ -220,15 +251,17 @@ function showLog() {
   byId("with-control").hidden = !controlled;
   byId("without-control").hidden = controlled;
   showMotorLoad(curves);
-  if (controlled) showControl(report.logs[index], curves);
+  if (controlled) {
+    showControl(report.logs[index], curves);
+    showFit(report.logs[index], report.fit_in_words[index]);
+  }
 }
 
 showOverview();
 byId("with-pushes").hidden = !report.pushes.length;
-if (report.pushes.length) {
-  showPushes();
-  showSuccess();
-}
+byId("with-groups").hidden = !report.groups.length;
+if (report.groups.length) showComparison();
+if (report.pushes.length) showPushes();
 byId("log-choice").hidden = report.logs.length < 2;
 byId("log").onchange = showLog;
 showLog();

@@ -100,9 +100,11 @@ class _Steps:
         return self._log.problems + self.gap
 
 
-def replay(path: Path | str, tolerance: float = TOLERANCE, *, progress: bool = False) -> Replay:
+def replay(
+    path: Path | str | Log, tolerance: float = TOLERANCE, *, progress: bool = False
+) -> Replay:
     """Run the log's own policy and settings on its recorded inputs, and compare the outputs."""
-    log = Log(path)
+    log = Log.of(path)
     settings = log.settings()
     controller, steps = Controller(log.policy(), settings), _Steps(log, progress)
     worst, first = 0.0, None
@@ -132,7 +134,7 @@ def replay(path: Path | str, tolerance: float = TOLERANCE, *, progress: bool = F
 
 
 def compare_policy(
-    path: Path | str,
+    path: Path | str | Log,
     policy: Policy,
     tolerance: float = TOLERANCE,
     *,
@@ -143,7 +145,7 @@ def compare_policy(
 
     The robot did not follow those commands, so guards take no part. `targets` gets them as CSV.
     """
-    log = Log(path)
+    log = Log.of(path)
     steps, trim, build = _Steps(log, progress), log.settings().imu_trim, g1.STANDARD
     walk, previous, first = None, None, None
     worst, count, squares = 0.0, 0, np.zeros((2, NUM_SLOTS))

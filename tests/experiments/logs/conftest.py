@@ -1,8 +1,10 @@
 """Two simulated sessions, recorded once. The pushes are mild enough for any policy that walks."""
 
 import json
+import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from adp_cli.main import main
 from adp_core.policy import Policy
@@ -11,6 +13,43 @@ from adp_experiments.scenario import Scenario
 from adp_recording import messages
 from adp_recording.log import Log
 from adp_recording.mcap_writer import McapWriter
+
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture
+def browse():
+    """Opens a report in Chromium, offline and 1,280 px wide. It must load nothing, and not fail."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "this test needs Chromium on the PATH"
+    requests, trouble = [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=BROWSER_FLAGS, timeout=0
+        )
+        page = browser.new_context(offline=True, viewport={"width": 1280, "height": 900}).new_page()
+        page.set_default_timeout(300_000)
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", trouble.append)
+        page.on("dialog", trouble.append)
+        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+
+        def show(path):
+            page.goto(path.absolute().as_uri())
+            boxes = "[...document.querySelectorAll('html, .scroll')]"
+            assert page.evaluate(f"{boxes}.every((box) => box.scrollWidth <= box.clientWidth)")
+            return page
+
+        yield show
+        browser.close()
+    assert (len(requests), trouble) == (1, [])
 
 
 @pytest.fixture(scope="session")

@@ -5,13 +5,19 @@ import pytest
 
 from adp_core import g1
 from adp_core.constants import CONTROL_PERIOD
+from adp_core.errors import AdpError
 from adp_experiments.evaluation.motion import Trajectory
+from adp_experiments.logs import scan, sessions
 from adp_experiments.logs.accuracy import AccuracySettings, measure_accuracy, walking_errors
 from adp_experiments.logs.analysis import analyse
 from adp_experiments.logs.estimate import PERIOD, estimate_motion
+from adp_experiments.logs.marks import apply_marks
 from adp_experiments.logs.outcomes import find_trials, settling_time
+from adp_experiments.logs.robot_fit import RobotFit
 from adp_recording import messages
 from adp_recording.arrays import read_log
+from adp_recording.log import Log
+from adp_sim.conditions import REALISTIC
 
 
 def trials_in(path):
@@ -79,17 +85,89 @@ def test_a_jump_in_velocity_is_a_push(record):
     assert (trial.push.impulse, trial.push.direction) == pytest.approx((33.3, 270), abs=4)
 
 
-@pytest.mark.parametrize(
-    "help_",
-    [
-        [{"at": 1.7, "gantry": "catch"}, {"at": 1.8, "gantry": "hoist"}],
-        [shove(1.8, 180, 200)],
-    ],
-    ids=["harness", "hand"],
-)
-def test_help_is_found_and_is_no_success(record, help_):
-    (trial,) = trials_in(record(5, [shove(1.5, 0, 250), *help_]))
+def test_a_hand_that_brakes_is_help(record):
+    (trial,) = trials_in(record(5, [shove(1.5, 0, 250), shove(1.8, 180, 200)]))
     assert (trial.outcome, trial.recovery_time) == ("assisted", None)
+
+
+def test_a_catch_is_help_and_a_fall_into_the_harness_is_a_fall(record):
+    lifted = [{"at": 2.6, "gantry": "catch"}, {"at": 2.8, "gantry": "release"}]
+    (caught,) = trials_in(record(6, [shove(2.5, 0, 300), *lifted]))
+    path = record(5, [{"at": 0, "gantry": "slacken"}, shove(2.5, 90, 800, 0.25)])
+    (fallen,), truth = trials_in(path), read_log(path, PERIOD).truth
+    assert truth["rope_tension"][-25:].mean() > 100 and truth["position"][:, 2].min() > 0.3
+    assert (caught.outcome, fallen.outcome) == ("assisted", "fell")
+
+
+def test_slow_pushes_are_found_whole(record):
+    events = [shove(2, 0, 55, 1.0), shove(6, 180, 60, 1.5), shove(11, 90, 45, 3.0)]
+    trials = trials_in(record(15, events))
+    assert [trial.push.impulse for trial in trials] == pytest.approx([55, 90, 135], rel=0.12)
+    assert [trial.push.duration for trial in trials] == pytest.approx([1, 1.5, 3], rel=0.12)
+    assert [bool(trial.excluded) for trial in trials] == [False, False, True]
+
+
+@pytest.fixture
+def misread(pushed, tmp_path):
+    def copy(scale, bias=0.0):
+        sessions.as_from_a_robot(pushed, tmp_path / "misread.mcap", scale, bias)
+        return tmp_path / "misread.mcap"
+
+    return copy
+
+
+def test_torques_that_read_low_are_calibrated_against_the_weighed_mass(misread):
+    path, mass = misread(0.8, np.resize([2, -2, 1], 29)), 1.05 * g1.STANDARD.mass
+    (segment,) = scan.scan(Log(path), "rubber", mass, progress=False)
+    assert [trial.outcome for trial in segment.trials] == ["recovered", "recovered", "fell"]
+    assert [t.push.impulse for t in segment.trials[:2]] == pytest.approx([30, 24], rel=0.08)
+    fit = RobotFit.of(segment.recording, segment.estimate)
+    assert (fit.torque_scale, fit.problems(REALISTIC, True)) == (pytest.approx(0.8, abs=0.03), [])
+    assert fit.conditions(REALISTIC).strength == pytest.approx([1, 0.85] + [1] * 27, abs=0.04)
+
+
+@pytest.mark.parametrize(("scale", "words"), [(0.8, "% low"), (1.2, "% high")])
+def test_without_the_mass_wrong_torques_are_flagged(misread, scale, words):
+    (segment,) = scan.scan(Log(misread(scale)), "rubber", None, progress=False)
+    fit = RobotFit.of(segment.recording, segment.estimate)
+    (problem,) = fit.problems(REALISTIC, weighed=False)
+    assert words in problem and "--mass" in problem
+    assert fit.apparent_mass == pytest.approx(scale * 1.05 * g1.STANDARD.mass, rel=0.03)
+    assert [trial.outcome for trial in segment.trials] == ["recovered", "recovered", "fell"]
+
+
+@pytest.mark.parametrize("scale", [0, np.where(np.arange(29) == 3, -1, 1)], ids=["zero", "sign"])
+def test_torques_that_cannot_be_calibrated_give_a_problem_and_no_figure(misread, scale):
+    analysis = analyse(misread(scale), mass=35)
+    assert (analysis.pushes, analysis.fit, analysis.conditions) == ([], None, None)
+    assert analysis.problems[0].startswith("no push can be found from 0 to 1")
+
+
+def test_a_mass_in_pounds_is_refused(pushed):
+    with pytest.raises(AdpError, match="mass must be from"):
+        analyse(pushed, mass=77)
+
+
+def test_a_log_in_segments_gives_the_same_pushes_and_simulations(pushed, analysis, monkeypatch):
+    # The second push begins on the border of two segments.
+    monkeypatch.setattr(scan, "LENGTH", 6.0)
+    monkeypatch.setattr(scan, "MARGIN", 4.0)
+    parts = analyse(pushed)
+    assert [r.trial.outcome for r in parts.pushes] == [r.trial.outcome for r in analysis.pushes]
+    assert [r.impulse for r in parts.pushes] == pytest.approx(
+        [r.impulse for r in analysis.pushes], rel=0.05
+    )
+    assert all(record.gap_to(record.simulated) < 0.25 for record in parts.pushes[:2])
+    assert parts.problems == analysis.problems == []
+    np.testing.assert_array_equal(parts.timing["time"], analysis.timing["time"])
+    np.testing.assert_allclose(parts.motor_load["rms_torque"], analysis.motor_load["rms_torque"])
+
+
+def test_a_label_without_a_push_is_named(analysis):
+    marks = [(1, "first"), (3, "too gentle"), (5, "second"), (12, "assisted")]
+    trials, problems = apply_marks([record.trial for record in analysis.pushes], marks)
+    assert problems == ["no push was found for the mark 'too gentle' at 3.0 s"]
+    assert (trials[2].label, trials[2].outcome) == ("second", "fell")
 
 
 def test_marks_label_later_pushes_and_disown_the_last(pushed, edited):
@@ -118,8 +196,26 @@ def test_the_delay_and_the_weak_joint_become_conditions(analysis):
     conditions = analysis.conditions
     assert conditions.delay == pytest.approx(0.014, abs=0.0015)
     assert conditions.joint_strength == pytest.approx({"left_hip_roll_joint": 0.85}, abs=0.02)
-    assert conditions.mass_scale == pytest.approx(1.05, abs=0.03)
+    assert sessions.weighed_mass(conditions) == pytest.approx(1.05 * g1.STANDARD.mass, rel=0.03)
     assert conditions.gear_friction
+
+
+def test_a_hidden_robot_is_fitted(policy, tmp_path):
+    rng = np.random.default_rng(0)
+    true = sessions.hidden_robot(rng)
+    sessions.record(
+        policy, sessions.fitting_session(rng, true, 2), tmp_path / "run.mcap", hanging=False
+    )
+    (segment,) = scan.scan(Log(tmp_path / "run.mcap"), "rubber", sessions.weighed_mass(true), False)
+    fit = RobotFit.of(segment.recording, segment.estimate)
+    fitted, delay = fit.conditions(REALISTIC), fit.actuation.delay
+    assert delay.low <= 0.044 <= delay.high and fitted.delay == pytest.approx(0.045, abs=0.003)
+    assert fitted.strength == pytest.approx(true.strength, rel=0.08)
+    damping = [one.for_each_joint(one.joint_damping) for one in (fitted, true)]
+    assert damping[0] == pytest.approx(damping[1], rel=0.1)
+    assert fitted.hand_mass == pytest.approx(true.hand_mass, abs=0.15)
+    for knee in (fit.actuation.joints[3], fit.actuation.joints[9]):
+        assert knee.friction.value == pytest.approx(true.joint_friction[knee.name], abs=0.15)
 
 
 def test_the_resimulation_follows_the_record(analysis):
@@ -130,7 +226,7 @@ def test_the_resimulation_follows_the_record(analysis):
     ]
     for record in analysis.pushes[:2]:
         peak = np.linalg.norm(record.trace.velocity_error, axis=1).max()
-        assert record.simulation_gap < 0.4 * peak
+        assert record.gap_to(record.simulated) < 0.4 * peak
 
 
 def test_a_push_on_a_robot_that_balances_in_stand_is_resimulated(record):

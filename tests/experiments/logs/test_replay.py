@@ -3,11 +3,13 @@ import dataclasses
 import subprocess
 import sys
 
+import imageio.v3 as imageio
 import imageio_ffmpeg
 import numpy as np
 import onnx
 import pytest
 
+from adp_experiments.logs import film
 from adp_export.writer import write_policy
 from adp_recording import messages
 
@@ -112,3 +114,15 @@ def test_the_video_shows_the_recorded_fall(pushed, tmp_path):
     frames = [np.frombuffer(frame, np.uint8).astype(int) for frame in reader]
     assert 7 <= len(frames) <= 9
     assert np.abs(frames[-1] - frames[0]).mean() > 2 * np.abs(frames[1] - frames[0]).mean()
+
+
+def test_one_push_is_filmed_slowly_with_its_arrow(adp, pushed, tmp_path, monkeypatch):
+    monkeypatch.setattr(film, "_BEFORE", 0.07)
+    monkeypatch.setattr(film, "_AFTER", -0.05)
+    video = tmp_path / "push.gif"
+    assert adp("replay", pushed, "--push", 2, "--slow", 2, "--video", video)[0] == 0
+    red, green, _ = np.moveaxis(imageio.imread(video)[..., :3].astype(int), -1, 0)
+    arrows = ((red - green > 80).sum(axis=(1, 2)) > 20).tolist()
+    assert arrows[:2] == [False, False] and arrows[2:] in ([True] * 4, [True] * 5)
+    status, _, errors = adp("replay", pushed, "--push", 4, "--video", video)
+    assert (status, "no push 4: 3 were found" in errors) == (2, True)
