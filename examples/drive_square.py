@@ -1,11 +1,12 @@
 """Drives a square by the node's own odometry, so it works on a simulated and on a real robot.
 
-    adp launch                              # in one terminal
-    python examples/drive_square.py 2       # in another; the side is in metres
+    adp launch                                   # in one terminal
+    python examples/drive_square.py --start      # in another
 
-It asks for stand and walk. On a real robot, get it walking by the runbook first, and hold L1.
+Without --start it waits until you have the robot walking. On a real one, hold L1 meanwhile.
 """
 
+import argparse
 import math
 import sys
 import time
@@ -25,7 +26,10 @@ NEAR, ALIGNED = 0.1, 0.2
 SILENCE = 5.0
 """Seconds without odometry after which it gives up."""
 
-side = float(sys.argv[1]) if sys.argv[1:] else 2.0
+parser = argparse.ArgumentParser(description="Drive a square.")
+parser.add_argument("--side", type=float, default=2.0, help="make each side this long, in metres")
+parser.add_argument("--start", action="store_true", help="ask for stand and walk first")
+args = parser.parse_args()
 rclpy.init()
 node, heard = rclpy.create_node("square"), {}
 node.create_subscription(Odometry, "odom", lambda message: heard.update(odom=message), 1)
@@ -75,16 +79,15 @@ def go_to(goal_x: float, goal_y: float, goal_heading: float) -> None:
     sys.exit(f"the robot is in {heard['mode']}")
 
 
-while "mode" not in heard:
-    rclpy.spin_once(node)
-if heard["mode"] != "walk":
+if args.start:
     insist("stand")
     insist("walk")
-while heard["mode"] in ("passive", "stand"):
+print("waiting for walk")
+while heard.get("mode") != "walk":
     rclpy.spin_once(node)
 x, y, heading = next_pose()
 for _ in range(4):
-    x, y = x + side * math.cos(heading), y + side * math.sin(heading)
+    x, y = x + args.side * math.cos(heading), y + args.side * math.sin(heading)
     go_to(x, y, heading)
     heading += math.pi / 2
 cmd_vel.publish(Twist())

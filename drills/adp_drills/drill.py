@@ -47,7 +47,7 @@ class Drill:
     """Other guards that see the same fault, and may answer first. They are taken out too."""
     program: str = NODE
     fresh_node: bool = False
-    """Whether it leaves the node unfit for another drill."""
+    """Whether it needs a node of its own: one that has taken no robot over, or one to use up."""
     ros: bool | None = None
     """Whether it is for a node with or without ROS, if it is not for both."""
 

@@ -31,6 +31,8 @@ class Result:
 
 
 def run_drill(rig: Rig, drill: Drill, without_guard: bool = False) -> Result:
+    if drill.fresh_node:
+        rig.end()
     try:
         rig.begin(
             drill.faults, drill.limits, drill.guards if without_guard else (), program=drill.program

@@ -93,8 +93,14 @@ DRILLS = (
         guard="unloaded",
         says="lower the robot",
     ),
-    keeps("killed_before_takeover", send_signal(signal.SIGKILL), "passive"),
-    keeps("exit_before_takeover", send_signal(signal.SIGINT), "passive", faults=_BUILTIN),
+    keeps("killed_before_takeover", send_signal(signal.SIGKILL), "passive", fresh_node=True),
+    keeps(
+        "exit_before_takeover",
+        send_signal(signal.SIGINT),
+        "passive",
+        fresh_node=True,
+        faults=_BUILTIN,
+    ),
     keeps("builtin_running", PRESS_STAND, "passive", says="THE ROBOT MAY MOVE", faults=_BUILTIN),
     Drill("takeover", None, _take_over, 0.1, "stand", "passive", faults=_BUILTIN),
     Drill(

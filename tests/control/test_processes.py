@@ -145,7 +145,8 @@ def test_the_example_drives_a_square_and_another_kind_of_twist_is_told_of(launch
     with subprocess.Popen([sys.executable, PEERS / "nav2.py"], stdin=subprocess.PIPE):
         told = read_until(process.stdout, "WARNING cmd_vel")
     assert "publisher of TwistStamped" in told and "enable_stamped_cmd_vel:=true" in told
-    square = python(Path(__file__).parents[2] / "examples" / "drive_square.py", 0.5)
+    example = Path(__file__).parents[2] / "examples" / "drive_square.py"
+    square = python(example, "--start", "--side", 0.5)
     assert square.stdout.count("corner") == 4, square.stderr
     os.killpg(process.pid, signal.SIGINT)
     process.communicate()
