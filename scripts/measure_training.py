@@ -1,38 +1,80 @@
-"""Judges policies of the default recipe in MuJoCo, and prints results/training.json.
+"""Trains three seeds of two recipes, judges them in MuJoCo, and prints results/training.json.
 
-    for n in 0 1 2; do adp train --run runs/$n seed=$n threads=1; adp export runs/$n; done
-    python scripts/measure_training.py runs/{0,1,2}/policy.onnx
+    python scripts/measure_training.py runs/measured > results/training.json
 
-The first policy is also pushed at its J80 and one step past it, in the native engine too.
+Leave the machine idle, and run `adp reference` first, so that the caches are warm. Runs that the
+folder already holds are not trained again.
 """
 
+import json
+import subprocess
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from adp_core.files import write_files
 from adp_core.policy import Policy
-from adp_experiments.bench import BenchSettings, run_levels, run_on
+from adp_experiments.bench import BenchSettings, run_levels
+from adp_experiments.evaluation.steady import SteadyRun, run_steady
 from adp_experiments.results import to_json
-from adp_experiments.workers import Workers
+from adp_experiments.workers import Workers, worker_count
 from adp_sim.conditions import NOMINAL
 from adp_training.transfer import native_success
 
-PAPERS_PUSH = 3.0
-SETTINGS = BenchSettings(seed=1000)
+SEEDS, PUSHES, SPEEDS = (0, 1, 2), [3.0, 5.0], (0.5, 1.0)
+SETTINGS = BenchSettings(seed=1000, trials=16)
+CURVE_POINTS = 10
 
 
-def judge(policy: Policy, to_the_limit: bool) -> dict[str, object]:
-    result = {"sha256": policy.sha256, **{key: policy.provenance[key] for key in ("seed", "steps")}}
-    with Workers(policy, None, True) as pool:
-        levels = run_levels(pool, NOMINAL, SETTINGS, [PAPERS_PUSH])
-        if to_the_limit:
-            around = run_on(pool, NOMINAL, SETTINGS.model_copy(update={"search": True})).levels[-2:]
-            trials, seed = 4 * SETTINGS.trials, SETTINGS.seed
-            result["native"] = {v.dv: native_success(policy, v.dv, trials, seed) for v in around}
-            levels += around
-        return result | {"mujoco": {level.dv: level.success for level in levels}}
+def timed_run(run: Path, *words: str) -> dict[str, float]:
+    """Wall-clock seconds of `adp train` and of `adp export`, each from its start to its exit."""
+    record = run / "seconds.json"
+    if not record.exists():
+        if (run / "train.lock").exists():
+            sys.exit(f"{run} holds a run that was cut short, and would seem fast. Remove it")
+        seconds = {}
+        for command in ["train", "--run", str(run), *words], ["export", str(run)]:
+            began = time.monotonic()
+            subprocess.run([sys.executable, "-m", "adp_cli", *command], stdout=2, check=True)
+            seconds[command[0]] = time.monotonic() - began
+        write_files({record: json.dumps(seconds)})
+    return json.loads(record.read_text())
+
+
+def curves(run: Path) -> dict[str, object]:
+    """The task's reward and the push level, as means over each tenth of the run."""
+    events = EventAccumulator(str(run), {"scalars": 0}).Reload()
+    values = {tag: [p.value for p in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
+    reward = np.sum([series for tag, series in values.items() if tag.startswith("reward/")], 0)
+    steps = np.array([point.step for point in events.Scalars("push/level")])
+    tenth = np.minimum((steps - 1) * CURVE_POINTS // steps[-1], CURVE_POINTS - 1)
+    return {"steps_per_second": values["steps_per_second"][-1]} | {
+        name: [float(np.mean(np.array(series)[tenth == n])) for n in np.unique(tenth)]
+        for name, series in (("task_reward", reward), ("push_level", values["push/level"]))
+    }
+
+
+def judge(policy: Policy, pushed: bool) -> dict[str, object]:
+    result = {key: policy.provenance[key] for key in ("commit", "seed", "steps")}
+    walks = {v: run_steady(policy, SteadyRun(NOMINAL, (v, 0, 0), (SETTINGS.seed,))) for v in SPEEDS}
+    result["velocity_error"] = {v: getattr(w, "velocity_error", w) for v, w in walks.items()}
+    if pushed:
+        with Workers(policy, None, True) as pool:
+            levels = run_levels(pool, NOMINAL, SETTINGS, PUSHES)
+        result["mujoco"] = {level.dv: level.success for level in levels}
+        result["native"] = native_success(policy, PUSHES[-1], SETTINGS.trials, SETTINGS.seed)
+    return result | {"sha256": policy.sha256}
+
+
+def measure(folder: Path, recipe: str, seed: int) -> dict[str, object]:
+    run, default = folder / f"{recipe}-{seed}", recipe == "default"
+    seconds = timed_run(run, f"seed={seed}", *([] if default else ["--config", recipe]))
+    return {"seconds": seconds} | curves(run) | judge(Policy.load(run / "policy.onnx"), default)
 
 
 if __name__ == "__main__":
-    policies = [Policy.load(Path(name)) for name in sys.argv[1:]]
-    runs = [judge(policy, policy is policies[0]) for policy in policies]
-    print(to_json({"settings": SETTINGS, "runs": runs}))
+    runs = {r: [measure(Path(sys.argv[1]), r, s) for s in SEEDS] for r in ("default", "quick")}
+    print(to_json({"settings": SETTINGS, "cores": worker_count(None), **runs}))
