@@ -1,4 +1,4 @@
-"""Trains three seeds of two recipes, judges them in MuJoCo, and prints results/training.json.
+"""Trains three seeds of two recipes, fine-tunes the shipped policy, and judges them in MuJoCo.
 
     python scripts/measure_training.py runs/measured > results/training.json
 
@@ -21,12 +21,17 @@ from adp_experiments.bench import BenchSettings, run_levels
 from adp_experiments.evaluation.steady import SteadyRun, run_steady
 from adp_experiments.results import to_json
 from adp_experiments.workers import Workers, worker_count
-from adp_sim.conditions import NOMINAL
+from adp_sim.conditions import NOMINAL, load_conditions
 from adp_training.transfer import native_success
 
 SEEDS, PUSHES, SPEEDS = (0, 1, 2), [3.0, 5.0], (0.5, 1.0)
 SETTINGS = BenchSettings(seed=1000, trials=16)
 CURVE_POINTS = 10
+OTHER_ROBOT = """preset: realistic
+torso_payload: 8
+joint_strength: {left_knee_joint: 0.6}
+delay: 0.04
+"""
 
 
 def timed_run(run: Path, *words: str) -> dict[str, float]:
@@ -75,6 +80,26 @@ def measure(folder: Path, recipe: str, seed: int) -> dict[str, object]:
     return {"seconds": seconds} | curves(run) | judge(Policy.load(run / "policy.onnx"), default)
 
 
+def fine_tuning_words(folder: Path) -> list[str]:
+    write_files({folder / "robot.yaml": OTHER_ROBOT})
+    return ["--init", "shipped", "--conditions", str(folder / "robot.yaml")]
+
+
+def measure_fine_tuning(folder: Path) -> dict[str, object]:
+    run = folder / "fine-tuned"
+    result = {"seconds": timed_run(run, *fine_tuning_words(folder)), "robot": OTHER_ROBOT} | curves(
+        run
+    )
+    other = load_conditions(folder / "robot.yaml")
+    for name, policy in ("before", Policy.load()), ("after", Policy.load(run / "policy.onnx")):
+        with Workers(policy, None, True) as pool:
+            levels = run_levels(pool, other, SETTINGS, [2.0, 3.0])
+        result[name] = judge(policy, True) | {"other_robot": {v.dv: v.success for v in levels}}
+    return result
+
+
 if __name__ == "__main__":
-    runs = {r: [measure(Path(sys.argv[1]), r, s) for s in SEEDS] for r in ("default", "quick")}
-    print(to_json({"settings": SETTINGS, "cores": worker_count(None), **runs}))
+    folder = Path(sys.argv[1])
+    runs = {name: [measure(folder, name, seed) for seed in SEEDS] for name in ("default", "quick")}
+    machine = {"settings": SETTINGS, "cores": worker_count(None)}
+    print(to_json(machine | runs | {"fine_tuning": measure_fine_tuning(folder)}))

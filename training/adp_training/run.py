@@ -44,8 +44,10 @@ def on_workers(config: TrainConfig, work: Callable[[], Result]) -> Result:
     if "TORCHELASTIC_RUN_ID" in os.environ:
         _check_count(config, int(os.environ["WORLD_SIZE"]))
         return _under_torchrun(work)
-    count = config.threads or min(worker_count(None), config.environments // _LEAST_ENVIRONMENTS)
+    cores = worker_count(None)
+    count = config.threads or min(cores, config.environments // _LEAST_ENVIRONMENTS)
     _check_count(config, count)
+    count = min(count, 2 * cores)  # A larger machine's recipe must not exhaust this one's memory.
     if count > 1:
         return _supervise(work, count)
     import torch
