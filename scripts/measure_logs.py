@@ -30,6 +30,7 @@ from adp_recording.mcap_writer import Message
 
 ADP = [sys.executable, "-m", "adp_cli"]
 DOMAIN = 117
+RECORDED = {topic for topic in messages.SCHEMAS if not topic.startswith("/truth")}
 ROUNDS = 3
 """Minutes of the session."""
 LONGEST_READ_WHOLE = 30
@@ -63,9 +64,7 @@ def make_logs(folder: Path, lengths: list[int]) -> None:
         sessions.record(Policy.load(), scenario, folder / "exact.mcap", hanging=True)
         sessions.as_from_a_robot(folder / "exact.mcap", session)
     log, period = Log(session), ROUNDS * sessions.ROUND
-    once = [
-        (topic, stamp, data) for topic, _, stamp, data in log.messages() if "truth" not in topic
-    ]
+    once = [(topic, stamp, data) for topic, _, stamp, data in log.messages() if topic in RECORDED]
     once = [message for message in once if message[1] - once[0][1] < period * 1e9]
     for minutes in lengths:
         if not (path := folder / f"{minutes}.mcap").exists():
@@ -97,6 +96,7 @@ def measure(path: Path, minutes: int) -> dict:
     if minutes <= LONGEST_READ_WHOLE:
         result["replay"] = timed(*ADP, "replay", path)[0]
         result["read_log"] = timed(sys.executable, "-c", READ_LOG, path)[0]
+    print(to_json(result), flush=True)
     return result
 
 
@@ -120,7 +120,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
     parser.add_argument("--logs", type=Path, help="keep the logs in this folder, and reuse them")
-    parser.add_argument("--minutes", type=int, nargs="+", default=[3, 30, 240])
+    parser.add_argument("--minutes", type=int, nargs="+", default=[3, 15, 240])
     parser.add_argument("--kills", type=int, default=10)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
