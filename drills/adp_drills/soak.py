@@ -13,8 +13,9 @@ PUSH_PERIOD, STICK_PERIOD = 6, 9
 """Seconds."""
 PUSH_RANGE = (0.5, 2.0)
 """m/s."""
-MOST_GROWTH_MIB = 2.0
-"""In the node and the guardian together, after the first tenth of the run."""
+MOST_GROWTH_MIB = 8.0
+"""In the node and the guardian together, after the first tenth of the run. With nothing leaking,
+resident memory still rises and falls by some MiB, as allocated pages are first used and replaced."""
 
 
 def soak(rig: Rig, seconds: int, on_second: Callable[[], object], seed: int = 0) -> dict:
