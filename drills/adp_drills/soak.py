@@ -15,7 +15,7 @@ PUSH_RANGE = (0.5, 2.0)
 """m/s."""
 MOST_GROWTH_MIB = 8.0
 """In the node and the guardian together, after the first tenth of the run. With nothing leaking,
-resident memory still rises and falls by some MiB, as allocated pages are first used and replaced."""
+resident memory still rises and falls by some MiB, as allocated pages come into use."""
 
 
 def soak(rig: Rig, seconds: int, on_second: Callable[[], object], seed: int = 0) -> dict:

@@ -12,7 +12,6 @@ from adp_core.errors import AdpError
 from adp_core.policy import Policy
 from adp_core.settings import Settings
 from adp_core.state import Velocity
-from adp_experiments.evaluation.push_kinds import KINDS, KindName, PushKind
 from adp_experiments.evaluation.scores import J80_SUCCESS, Level, limit_of, score
 from adp_experiments.evaluation.trial import PushTrial, Recovery, run_trial
 from adp_experiments.workers import Workers
@@ -24,6 +23,7 @@ from adp_sim.push import (
     direction_name,
     parse_direction,
 )
+from adp_sim.push_kinds import KINDS, KindName, PushKind
 
 MAX_TRIALS = 4096
 _SWEEP_END = 0.2

@@ -20,7 +20,6 @@ from adp_experiments.bench import (
     run_trials,
 )
 from adp_experiments.checks import CheckResult, at_least, at_most
-from adp_experiments.evaluation.push_kinds import KINDS
 from adp_experiments.evaluation.scores import J80_SUCCESS, Level, Success
 from adp_experiments.evaluation.steady import (
     CHATTER_FREQUENCY,
@@ -34,6 +33,7 @@ from adp_experiments.evaluation.trial import Recovery
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL, REALISTIC, Conditions
 from adp_sim.push import DIRECTIONS, direction_name
+from adp_sim.push_kinds import KINDS
 
 Part = Literal[
     "shoves",

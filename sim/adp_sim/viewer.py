@@ -5,6 +5,7 @@ import queue
 import sys
 import threading
 import time
+from collections import deque
 
 import mujoco
 import numpy as np
@@ -14,7 +15,8 @@ from adp_core.errors import AdpError
 from adp_core.state import STILL, Request, Velocity
 from adp_sim.conditions import Conditions
 from adp_sim.gantry import GantryAction
-from adp_sim.push import DIRECTIONS, MAX_DV, Push
+from adp_sim.push import DIRECTIONS, Push
+from adp_sim.push_kinds import KINDS
 from adp_sim.robot import SimRobot
 from adp_sim.scene import Scene, aim, draw_push
 
@@ -29,7 +31,7 @@ _STEERING = {
     KEY_RIGHT: (0, 0, -0.25),
 }
 _SHOVES = dict(zip(map(ord, "1234"), DIRECTIONS.values(), strict=True))
-_SHOVE_SIZES = {ord("Z"): -0.5, ord("X"): 0.5}
+_SHOVE_SIZES = {ord("Z"): -1, ord("X"): 1}
 _REQUESTS = dict(
     zip(map(ord, "6789"), (Request.STAND, Request.WALK, Request.DAMP, Request.RESET), strict=True)
 )
@@ -39,11 +41,36 @@ _GANTRY: dict[int, GantryAction] = {
     ord("N"): "slacken",
     ord("M"): "release",
 }
+_FIRST_LEVEL = 2
+"""The place in a kind's grid of sizes at which its pushes begin."""
 _LONGEST_LABEL = 99
 _HELP = f"""arrows: speed and turn    Q E: sideways    space: stop
-1 2 3 4: shove {", ".join(DIRECTIONS)}    Z X: softer, harder
+1 2 3 4: shove {", ".join(DIRECTIONS)}    Z X: softer, harder    C: kind
 6 7 8 9: {", ".join(request.value for request in _REQUESTS.values())}
 H J N M: gantry {", ".join(_GANTRY.values())}"""
+
+
+class Pusher:
+    """The keys that choose a kind and size of push, and give it."""
+
+    def __init__(self) -> None:
+        self._kinds, self._level, self._given = deque(KINDS.items()), _FIRST_LEVEL, 0
+
+    def press(self, key: int) -> Push | None:
+        kind = self._kinds[0][1]
+        if key == ord("C"):
+            self._kinds.rotate(-1)
+            self._level = _FIRST_LEVEL
+        elif key in _SHOVE_SIZES:
+            self._level = min(max(self._level + _SHOVE_SIZES[key], 0), len(kind.sizes) - 1)
+        elif key in _SHOVES:
+            self._given += 1
+            return kind.push(kind.sizes[self._level], _SHOVES[key], self._given)
+        return None
+
+    def __str__(self) -> str:
+        name, kind = self._kinds[0]
+        return f"next push: {name}, {kind.sizes[self._level]:g} {kind.unit}"
 
 
 class Viewer:
@@ -57,7 +84,7 @@ class Viewer:
         self._shown = time.monotonic()
         self.velocity: Velocity | None = None
         """The keyboard's command, within `command_ranges`. None until a key has steered."""
-        self._ranges, self._dv = command_ranges, 2.0
+        self._ranges, self._pusher = command_ranges, Pusher()
         self._keys: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._scene = scene = Scene(conditions)
         others = set(threading.enumerate())
@@ -117,7 +144,7 @@ class Viewer:
             window.user_scn.ngeom = 0
             push = draw_push(window.user_scn, robot)
             # Labels in the scene, since `set_texts` waits for a frame and would hold up the caller.
-            for row, text in enumerate((status, push or f"shove: {self._dv:g} m/s")):
+            for row, text in enumerate((status, push or str(self._pusher))):
                 _add_label(window.user_scn, robot.com - [0, 0, 0.9 + 0.15 * row], text)
         window.sync()
         return request
@@ -128,12 +155,10 @@ class Viewer:
             self.velocity = tuple(np.clip(wanted, *self._ranges.T).tolist())
         elif key == ord(" "):
             self.velocity = STILL
-        elif key in _SHOVES:
-            robot.push(Push(direction=_SHOVES[key], dv=self._dv))
-        elif key in _SHOVE_SIZES:
-            self._dv = min(max(self._dv + _SHOVE_SIZES[key], 0.5), MAX_DV)
         elif key in _GANTRY:
             robot.gantry.do(_GANTRY[key])
+        elif push := self._pusher.press(key):
+            robot.push(push)
 
 
 def _add_label(geoms: mujoco.MjvScene, position: Array, text: str) -> None:

@@ -16,12 +16,12 @@ from adp_experiments import bench, qualify
 from adp_experiments.bench import BenchSettings, run_benchmark
 from adp_experiments.evaluation.effort import Effort
 from adp_experiments.evaluation.motion import Trajectory
-from adp_experiments.evaluation.push_kinds import KINDS
 from adp_experiments.evaluation.scores import limit_of
 from adp_experiments.evaluation.steady import SteadyRun, crosses, mean_lift, rms_above, run_steady
 from adp_experiments.evaluation.trial import PushTrial, Recovery, pushed_walks, run_trial
 from adp_experiments.measures import wilson
 from adp_sim.conditions import NOMINAL, REALISTIC
+from adp_sim.push_kinds import KINDS
 from adp_sim.robot import SimRobot, Substeps, Touch
 from adp_sim.world import world_spec
 

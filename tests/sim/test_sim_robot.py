@@ -15,6 +15,7 @@ from adp_sim.floors import OBSTACLES
 from adp_sim.model import body_id
 from adp_sim.push import Push
 from adp_sim.robot import SimRobot
+from adp_sim.viewer import Pusher
 from adp_sim.world import PHYSICS_STEP, world_spec
 
 STAND = MotorCommand(g1.STANDARD.pose, g1.STANDARD.stand_stiffness, g1.STANDARD.stand_damping)
@@ -260,3 +261,15 @@ def test_conditions_from_a_file_and_overrides(tmp_path):
     ):
         with pytest.raises(AdpError, match=message):
             load_conditions(source, overrides)
+
+
+def test_the_viewers_keys_choose_the_kind_and_size_of_a_push():
+    pusher = Pusher()
+    pushes = [str(push) for key in b"2ZZZZ2CX3C11" if (push := pusher.press(key))]
+    assert pushes == [
+        "2 m/s left",
+        "1 m/s left",
+        "250 N for 0.2 s backward",
+        "200 N for 0.2 s forward on the left shoulder",
+        "200 N for 0.2 s forward on the right shoulder",
+    ]

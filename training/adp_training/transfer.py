@@ -8,11 +8,11 @@ import torch
 from adp_core.constants import CONTROL_PERIOD
 from adp_core.policy import Policy
 from adp_experiments.bench import BenchSettings
-from adp_experiments.evaluation.push_kinds import KINDS
 from adp_experiments.evaluation.trial import PUSH_TIMES
 from adp_sim.conditions import NOMINAL
 from adp_sim.falls import FALL
 from adp_sim.push import DIRECTIONS
+from adp_sim.push_kinds import KINDS
 from adp_training.config import Robots
 from adp_training.engines.base import Engine
 from adp_training.engines.native import NativeEngine

@@ -7,9 +7,9 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from adp_experiments.evaluation.push_kinds import PushKind
 from adp_experiments.evaluation.trial import Recovery
 from adp_experiments.measures import wilson
+from adp_sim.push_kinds import PushKind
 
 J80_SUCCESS = 0.8
 FALL_AS_TIME = 11.0

@@ -13,9 +13,9 @@ from adp_core.policy import Policy
 from adp_core.state import Inputs, MotorCommand, Velocity
 from adp_experiments.evaluation.effort import Effort
 from adp_experiments.evaluation.motion import Track
-from adp_experiments.evaluation.push_kinds import PushKind
 from adp_experiments.simulation import Simulation
 from adp_sim.conditions import Conditions
+from adp_sim.push_kinds import PushKind
 from adp_sim.robot import SimRobot, Substeps
 
 PUSH_TIMES = (2.0, 3.0)

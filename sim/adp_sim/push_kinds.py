@@ -1,4 +1,4 @@
-"""The kinds of push that the benchmark gives."""
+"""The kinds of push that the benchmark and the viewer give."""
 
 from dataclasses import dataclass
 from typing import Literal
