@@ -1,4 +1,4 @@
-"""Trains three seeds of two recipes, fine-tunes the shipped policy, and judges them in MuJoCo.
+"""Trains two recipes, fine-tunes the shipped policy, and judges them in MuJoCo.
 
     python scripts/measure_training.py runs/measured > results/training.json
 
@@ -24,7 +24,8 @@ from adp_experiments.workers import Workers, worker_count
 from adp_sim.conditions import NOMINAL, load_conditions
 from adp_training.transfer import native_success
 
-SEEDS, PUSHES, SPEEDS = (0, 1, 2), [3.0, 5.0], (0.5, 1.0)
+SEEDS = {"default": (0, 1, 2), "quick": (0, 1)}
+PUSHES, SPEEDS = [3.0, 5.0], (0.5, 1.0)
 SETTINGS = BenchSettings(seed=1000, trials=16)
 CURVE_POINTS = 10
 OTHER_ROBOT = """preset: realistic
@@ -82,7 +83,7 @@ def measure(folder: Path, recipe: str, seed: int) -> dict[str, object]:
 
 def fine_tuning_words(folder: Path) -> list[str]:
     write_files({folder / "robot.yaml": OTHER_ROBOT})
-    return ["--init", "shipped", "--conditions", str(folder / "robot.yaml")]
+    return ["--init", "shipped", "--conditions", str(folder / "robot.yaml"), "steps=8e6"]
 
 
 def measure_fine_tuning(folder: Path) -> dict[str, object]:
@@ -100,6 +101,6 @@ def measure_fine_tuning(folder: Path) -> dict[str, object]:
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    runs = {name: [measure(folder, name, seed) for seed in SEEDS] for name in ("default", "quick")}
+    runs = {name: [measure(folder, name, seed) for seed in SEEDS[name]] for name in SEEDS}
     machine = {"settings": SETTINGS, "cores": worker_count(None)}
     print(to_json(machine | runs | {"fine_tuning": measure_fine_tuning(folder)}))

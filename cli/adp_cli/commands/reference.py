@@ -43,6 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = config_from(args)
+    from adp_training.processes import collect_garbage_rarely
+
+    collect_garbage_rarely()
     from adp_experiments.figures import PLOT
     from adp_sim.conditions import Conditions
     from adp_sim.video import VIDEO
