@@ -20,11 +20,11 @@ ODOMETRY_FRAME = "odom"
 
 ACCELERATION_NOISE = 0.5
 """m/s^2, of the mean over a control step."""
-BIAS_WANDER = 0.05
+BIAS_WANDER = 0.02
 """m/s^2 by which the accelerometer's bias may change in a second."""
 LEG_NOISE = 0.01
 """m, of a foot's measured position."""
-STANCE_SLIP = 0.02
+STANCE_SLIP = 0.04
 """m/s at which a foot that carries the whole robot may slide."""
 FREE_LOAD, FIRM_LOAD = 0.1, 0.5
 """Shares of the weight on a foot up to which it moves freely, and from which it stands firm."""
@@ -32,7 +32,7 @@ SWING_SPEED = 10.0
 """m/s at which a free foot may move."""
 SETTLING_TIME = 0.05
 """Seconds for which a foot that has landed may still slide."""
-MOVING_SPEED = 3.0
+MOVING_SPEED = 2.0
 """m/s at which a foot moves for sure. The noise of one step alone is about 0.7 m/s."""
 CLEARANCE = 0.02
 """m above the other foot at which a foot is in the air, whatever its leg's torques say."""

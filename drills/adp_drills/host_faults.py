@@ -72,7 +72,13 @@ def _exit(name: str, number: int, ros: bool | None = None) -> Drill:
 
 
 DRILLS = (
-    keeps("broken_telemetry", wait(0), says="WARNING telemetry", program="adp_drills.broken_node"),
+    keeps(
+        "broken_telemetry",
+        wait(0),
+        says="WARNING telemetry",
+        program="adp_drills.broken_node",
+        fresh_node=True,
+    ),
     keeps("second_node", _second_node, says="another control node"),
     keeps("stalled_subscriber", _stall_subscriber, ros=True),
     keeps("blocked_terminal", _block_terminal),

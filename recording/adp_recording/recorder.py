@@ -37,6 +37,8 @@ MAX_LABEL = 200
 MARK_BUTTON, ASSISTED_BUTTON = Button.A, Button.DOWN
 
 _STEPS_PER_FLUSH = round(FLUSH_PERIOD / CONTROL_PERIOD)
+_TELEMETRY_TIME = 0.005
+"""Seconds after a step that are left to other threads, so that they do not fight for the GIL."""
 _CHUNK = 256
 """Most records in a chunk."""
 _CLOSING_TIMEOUT = 10.0
@@ -232,6 +234,7 @@ class Recorder:
         while not self._closing:
             with contextlib.suppress(queue.Empty):
                 self._wakes.get(timeout=1.25 * FLUSH_PERIOD)
+                time.sleep(_TELEMETRY_TIME)
             self._flush()
         self._finish()
 
