@@ -109,6 +109,9 @@ class Odometer:
             speeds = np.linalg.norm(shift / seconds + self._mean[_VELOCITY], axis=1)
             loads = np.minimum(self._loads(build, state), felt[2] / GRAVITY)
             contacts = _contacts(loads, soles, speeds)
+            # A robot that skids has no firm foot, but it does not hang.
+            on_floor = contacts.max() > _TOUCHING or loads.max() > FIRM_LOAD
+            self._airborne = 0.0 if on_floor else self._airborne + seconds
             self._mean[_BIAS] = rotation @ (self._mean[_BIAS] @ rotation_before)
             self._predict(seconds, felt - (0, 0, GRAVITY), np.minimum(contacts, self._trust))
             self._trust = np.minimum(contacts, self._trust + seconds / SETTLING_TIME)
@@ -138,7 +141,6 @@ class Odometer:
         return [hidden if load is None else load for load in legs.leg_loads(build, state)]
 
     def _predict(self, seconds: float, acceleration: Array, contacts: Array) -> None:
-        self._airborne = 0.0 if contacts.max() > _TOUCHING else self._airborne + seconds
         transition, push = np.eye(5), np.array([seconds**2 / 2, seconds, 0, 0, 0])
         transition[_POSITION, _VELOCITY] = seconds
         transition[:, _BIAS] -= push
