@@ -37,7 +37,7 @@ def fit(policy: Policy, rng: np.random.Generator, true: Conditions) -> Analysis:
 
 def errors(analysis: Analysis, true: Conditions) -> dict:
     actuation, (torso, hand) = analysis.fit.actuation, analysis.fit.added_masses
-    delay = round(true.delay / PHYSICS_STEP) * PHYSICS_STEP
+    delay = round((true.delay + true.sensor_delay) / PHYSICS_STEP) * PHYSICS_STEP
     found = {
         "delay_ms": 1e3 * abs(actuation.delay.value - delay),
         "torso_kg": abs(torso.value - true.torso_payload),

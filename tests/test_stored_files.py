@@ -48,6 +48,7 @@ def test_the_conditions_of_a_report_of_version_1_load():
     conditions = load_conditions(SAMPLES / "report-1.conditions.yaml")
     assert (conditions.delay, conditions.joint_strength) == (0.02, {"left_knee_joint": 0.8})
     assert (conditions.joint_damping, conditions.joint_friction) == ({}, {})
+    assert conditions.sensor_delay == 0 and (conditions.damping == 1).all()
 
 
 def test_a_new_report_replaces_one_of_version_1_and_keeps_its_columns_and_keys(tmp_path):

@@ -281,7 +281,7 @@ class Rig(Operator):
     def _new_firmware(self, faults: Faults) -> Firmware:
         self._seed += 1
         # The link brings its own delay.
-        conditions = REALISTIC.but(delay=0.0, variant=self.variant)
+        conditions = REALISTIC.but(delay=0.0, sensor_delay=0.0, variant=self.variant)
         robot = SimRobot(conditions, seed=self._seed, pose=self.policy.default_pose, hanging=True)
         return Firmware(robot, faults, self._seed)
 

@@ -14,6 +14,7 @@ from adp_core.build import Build
 from adp_core.constants import Array
 from adp_core.errors import AdpError
 from adp_core.settings import JointName, Settings, load_settings, one_of
+from adp_core.slots import kind_of
 from adp_sim.floors import Floor
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -21,8 +22,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     "realistic": {
         "torque_envelope": True,
         "gear_friction": True,
+        "linkage_damping": True,
         "floor_friction": 0.6,
         "delay": 0.02,
+        "sensor_delay": 0.01,
         "attitude_noise": 0.01,
         "gyro_noise": 0.05,
         "accelerometer_noise": 0.2,
@@ -31,6 +34,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "torque_noise": 0.3,
     },
 }
+LINKAGE_DAMPING = {"ankle_pitch": 1.55, "waist_pitch": 1.55, "ankle_roll": 0.5, "waist_roll": 0.5}
+"""By kind of joint: the damping that fits to real G1s' logs give, over the commanded one."""
+_VERSION_1 = {"version": 2, "linkage_damping": False, "sensor_delay": 0.0}
+"""A file of that version describes a robot with neither, unless it names them."""
 
 _Strength = Annotated[float, Field(ge=0, le=2)]
 _Factor = Annotated[float, Field(ge=0, le=10)]
@@ -39,7 +46,7 @@ _Factor = Annotated[float, Field(ge=0, le=10)]
 class Conditions(Settings):
     """The defaults are `nominal`. Noise is Gaussian, given as a standard deviation."""
 
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     preset: Annotated[str, AfterValidator(lambda name: one_of(name, PRESETS))] = "nominal"
     """Where the values that are not given come from: `nominal` or `realistic`."""
     variant: Annotated[int, AfterValidator(lambda n: one_of(n, g1.BUILDS))] = g1.STANDARD.variant
@@ -54,12 +61,14 @@ class Conditions(Settings):
     torque_envelope: bool = False
     """Whether torque falls with speed. If not, each motor has the URDF's limit."""
     gear_friction: bool = False
+    linkage_damping: bool = False
+    """Whether the ankles and the waist are damped as `LINKAGE_DAMPING` says."""
     motor_strength: _Strength = 1.0
     """Factor on the torque of every motor: on its gains and its limits alike."""
     joint_strength: dict[JointName, _Strength] = Field(default_factory=dict)
     """A further factor for single joints, by name."""
     joint_damping: dict[JointName, _Factor] = Field(default_factory=dict)
-    """Factors on the commanded damping of single joints."""
+    """Further factors on the commanded damping of single joints."""
     joint_friction: dict[JointName, _Factor] = Field(default_factory=dict)
     """Factors on the `gear_friction` of single joints, dry and viscous alike."""
     delay: float = Field(default=0.0, ge=0, le=0.2)
@@ -98,6 +107,8 @@ class Conditions(Settings):
             given = {"preset": given}
         if not isinstance(given, dict):
             return given
+        if given.get("version") == 1:
+            given = _VERSION_1 | {key: value for key, value in given.items() if key != "version"}
         return PRESETS.get(str(given.get("preset")), {}) | given
 
     @pydantic.model_validator(mode="after")
@@ -116,6 +127,17 @@ class Conditions(Settings):
     def strength(self) -> Array:
         """The whole factor on the torque of each of the build's motors."""
         return self.motor_strength * self.for_each_joint(self.joint_strength)
+
+    @property
+    def linkage_factors(self) -> Array:
+        """What `linkage_damping` does to the damping of each of the build's joints."""
+        factors = LINKAGE_DAMPING if self.linkage_damping else {}
+        return np.array([factors.get(kind_of(name), 1.0) for name in self.build.joint_names])
+
+    @property
+    def damping(self) -> Array:
+        """The whole factor on the commanded damping of each of the build's joints."""
+        return self.linkage_factors * self.for_each_joint(self.joint_damping)
 
     def for_each_joint(self, factors: Mapping[str, float]) -> Array:
         """`factors` by name as an array over the build's joints, with 1 for the others."""

@@ -28,7 +28,7 @@ class Drives:
         self._offsets = encoder_offsets
         self.__setstate__({"_model": model, "_data": data})
         self.limits_follow_speed = conditions.torque_envelope
-        self._damping = conditions.for_each_joint(conditions.joint_damping)
+        self._damping = conditions.damping
         friction = conditions.for_each_joint(conditions.joint_friction)
         model.dof_frictionloss[6:] *= friction
         model.dof_damping[6:] *= friction

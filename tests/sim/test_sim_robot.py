@@ -1,3 +1,4 @@
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import mujoco
@@ -127,6 +128,16 @@ def test_a_joint_has_its_own_factors_on_damping_and_friction():
     for values in (robot.sense().joint_torque, robot.model.dof_frictionloss[6:]):
         assert values[3] == pytest.approx(values[9] / 2)
     assert robot.model.dof_damping[6 + 3] == pytest.approx(0.12)
+
+
+def test_the_linkages_damp_more_in_pitch_and_less_in_roll_and_a_joints_factor_is_on_top():
+    changed = NOMINAL.but(linkage_damping=True, joint_damping={"waist_roll_joint": 3})
+    robots = [in_free_fall(conditions) for conditions in (NOMINAL, changed)]
+    for robot in robots:
+        robot.data.qvel[6:] = 1
+        robot.step(replace(STAND, stiffness=np.zeros(29)))
+    plain, linked = (robot.sense().joint_torque for robot in robots)
+    assert (linked / plain)[[3, 4, 5, 12, 13, 14]] == pytest.approx([1, 1.55, 0.5, 1, 1.5, 1.55])
 
 
 @pytest.mark.parametrize("floor", ["mat", "cables", "tiles"])

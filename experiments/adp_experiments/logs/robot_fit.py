@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adp_core.build import Build
+from adp_core.constants import Array
 from adp_experiments.logs.actuation import Actuation, Fitted, estimate_actuation
 from adp_experiments.logs.calibration import LIGHTEST, Calibration
 from adp_experiments.logs.estimate import Estimate
@@ -94,10 +95,13 @@ class RobotFit:
         frictions = [joint.friction.value for joint in joints if joint.friction]
         rubbing = bool(np.median(frictions) > 0.25) if frictions else base.gear_friction
 
-        def factors(kind: str, usual: float, most: float) -> dict[str, float]:
-            """Those that differ from the `usual` one, over it. One that is not told is `base`'s."""
-            found = dict(getattr(base, f"joint_{kind}"))
+        base = base.but(variant=self.build.variant)
+
+        def factors(kind: str, usuals: Array | float, most: float) -> dict[str, float]:
+            """Those that differ from the usual one, over it. One that is not told is `base`'s."""
+            found, names = dict(getattr(base, f"joint_{kind}")), self.build.joint_names
             for joint in joints:
+                usual = float(np.broadcast_to(usuals, len(names))[names.index(joint.name)])
                 if fitted := getattr(joint, kind):
                     found.pop(joint.name, None)
                     factor = fitted.value / usual
@@ -106,14 +110,13 @@ class RobotFit:
             return found
 
         return base.but(
-            variant=self.build.variant,
             mass_scale=round(min(max(links, 0.5), 2), 3),
             torso_payload=torso,
             hand_mass=hand,
             delay=round(max(delay.value - base.sensor_delay, 0), 3) if delay else base.delay,
             motor_strength=common,
             joint_strength=factors("strength", common, 2),
-            joint_damping=factors("damping", 1, 10),
+            joint_damping=factors("damping", base.linkage_factors, 10),
             gear_friction=rubbing,
             joint_friction=factors("friction", 1, 10) if rubbing else {},
         )

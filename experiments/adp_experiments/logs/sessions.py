@@ -178,7 +178,8 @@ def hidden_robot(rng: np.random.Generator) -> Conditions:
     return REALISTIC.but(
         hand_mass=rng.uniform(0.4, 0.8),
         torso_payload=rng.uniform(0, 2),
-        delay=0.045,
+        delay=0.035,
+        linkage_damping=False,
         joint_strength={f"{rng.choice(['left', 'right'])}_knee_joint": rng.uniform(0.7, 0.85)},
         joint_damping=damping,
         joint_friction={name: rng.uniform(0.6, 1.5) for name in g1.STANDARD.joint_names},
