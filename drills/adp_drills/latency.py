@@ -4,6 +4,7 @@ import functools
 import json
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +22,8 @@ def measure_latency(rig: Rig, seconds: int, on_second: Callable[[], object]) -> 
     def walk(pid: int) -> None:
         # A real robot takes none of the host's time, so the bridge keeps off the loop's core.
         cores = os.sched_getaffinity(0)
-        os.sched_setaffinity(pid, {max(cores)})
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), {max(cores)})
         os.sched_setaffinity(0, cores - {max(cores)} or cores)
         for _ in range(seconds):
             rig.run(1.0)
