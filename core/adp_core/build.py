@@ -138,6 +138,14 @@ class Build:
         )
         return replace(self, joints=joints, **changes)
 
+    def with_gains(self, gains: Mapping[str, tuple[float, float]]) -> "Build":
+        """This build with another stiffness and damping for some kinds of joint."""
+        pairs = (gains.get(kind_of(j.name), (j.stiffness, j.damping)) for j in self.joints)
+        joints = zip(self.joints, pairs, strict=True)
+        return replace(
+            self, joints=tuple(replace(j, stiffness=k, damping=d) for j, (k, d) in joints)
+        )
+
     def joints_of(self, *kinds: str) -> list[int]:
         """Indices of the joints whose kind starts with one of `kinds`, on both sides."""
         return list(_joints_of(self, kinds))

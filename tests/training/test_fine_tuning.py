@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from adp_cli.main import main
+from adp_core.g1 import BUILDS
 from adp_core.policy import Policy
 from adp_export.writer import sample_inputs, targets_of
 from adp_training.checkpoint import Checkpoint
@@ -47,12 +48,32 @@ def test_a_policy_moves_little_and_only_once_the_critic_has_warmed_up(tmp_path):
     assert 1e-5 < np.abs(moved).max() < 0.05
 
 
+def test_a_policy_carries_over_to_a_build_with_fewer_joints(tmp_path):
+    shipped, words = Policy.load(), ("init.warm_up=127", "steps=128", "robots.variants=[4]")
+    assert tune(tmp_path, shipped.path, *words) == 0
+    fewer, slots = (
+        export_checkpoint(Checkpoint.load(tmp_path), tmp_path / "4.onnx"),
+        BUILDS[4].slots,
+    )
+    assert fewer.variants == (4,)
+    # In a first step, joints that rest in their pose tell the network nothing.
+    *imu, angles, speeds, command = sample_inputs()[0]
+    angles, speeds = (np.float32(BUILDS[4].to_slots(v[:, slots])) for v in (angles, speeds))
+    theirs, ours = (
+        p.step_batch(*imu, angles, speeds, command, np.tile(p.initial_memory(), (len(angles), 1)))[
+            0
+        ]
+        for p in (shipped, fewer)
+    )
+    np.testing.assert_allclose(ours[:, slots], theirs[:, slots], atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("policy", "setting", "message"),
     [
-        ("shipped", "actor.hidden=[64]", "does not fit these settings"),
-        ("core/adp_core/policy.onnx", "robots.variants=[4]", "It is for the variants [5, "),
-        ("shipped", "actor.traces=[0.1,0.2,0.3]", "targets that are off by"),
+        ("shipped", "actor.hidden=[64]", "another actor.hidden than its own"),
+        ("shipped", "actor.traces=[0.1,0.2,0.3]", "another actor.traces"),
+        ("shipped", "robots.gains.knee=[50,2]", "another robots.gains"),
         ("shipped", "steps=100", "more than init.warm_up"),
         ("tests/samples/policy-1.onnx", "seed=0", "holds no training recipe"),
         ("README.md", "seed=0", "not an ONNX file"),

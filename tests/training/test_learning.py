@@ -114,6 +114,7 @@ class Bandit:
     action_mirror = signs(1, 1).pair()
     inputs = estimate = torch.zeros(3, 128)
     critic_inputs = torch.zeros(6, 128)
+    stillness, width = torch.zeros(128), torch.ones(128)
 
     def step(self, action):
         return -(action[[0, 2]] - 0.7).square().sum(0), torch.ones(128)
@@ -123,12 +124,26 @@ class Flicker(Bandit):
     """Its input flips in each step, and an action should follow it."""
 
     def __init__(self, calm):
-        self.inputs, self.calm = torch.ones(3, 128), torch.full((128,), calm)
+        self.inputs, self.stillness = torch.ones(3, 128), torch.full((128,), calm)
 
     def step(self, action):
         reward = -(action[[0, 2]] - 0.7 * self.inputs[0]).square().sum(0)
         self.inputs = -self.inputs
         return reward, torch.ones(128)
+
+
+def test_wider_exploration_learns_the_same_mean_action():
+    torch.manual_seed(0)
+    config, random, env = small(128), RandomSource(torch.Generator().manual_seed(0), 128), Bandit()
+    env.width, taken, step = torch.tensor([1.0, 3.0]).repeat(64), [], env.step
+    env.step = lambda action: step(taken.append(action) or action)
+    ppo = Ppo(config.ppo, config.actor, env, random)
+    for _ in range(60):
+        ppo.collect()
+        ppo.update()
+    narrow, wide = torch.stack(taken[-16:])[:, 0].reshape(-1, 2).T
+    assert (wide.std() / narrow.std()).item() == pytest.approx(3, rel=0.2)
+    assert [narrow.mean().item(), wide.mean().item()] == pytest.approx([0.7, 0.7], abs=0.2)
 
 
 def test_the_smoothness_loss_holds_back_the_mean_action_only_while_calm():

@@ -7,8 +7,10 @@ import torch
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
 from adp_core.g1 import STANDARD
+from adp_sim.conditions import REALISTIC
 from adp_training import symmetry
 from adp_training.config import Pushes, Rewards, TrainConfig
+from adp_training.coverage import covering
 from adp_training.engines.table import StateTable
 from adp_training.features import DYNAMICS, KINEMATICS, Features
 from adp_training.priors._base import Base
@@ -23,6 +25,7 @@ PLAIN = dict.fromkeys(
 )
 PLAIN |= dict.fromkeys(["mass_scale", "gain_scale", "motor_strength", "gear_friction"], (1, 1))
 PLAIN |= dict.fromkeys(["torso_shift", "slope", "attitude_bias", "gyro_bias", "encoder_offset"], 0)
+PLAIN |= dict.fromkeys(["sensor_delay", "linkage_damping"], (0, 0))
 PLAIN |= {"variants": [5], "floor_friction": (1, 1)}
 
 
@@ -194,11 +197,26 @@ def test_levels_settle_where_the_wanted_share_survives():
     torch.testing.assert_close(pushes.levels[:SECTORS], expected, rtol=0.08, atol=0)
 
 
+def test_pushes_that_follow_each_other_closely_still_move_the_levels_and_some_pause():
+    table, random = StateTable(29, 400), RandomSource(torch.Generator().manual_seed(0), 400)
+    config = Pushes(interval=(1, 1), pause_share=0.25, pause=(5, 5), testing_share=1, pace=1)
+    pushes = PushCurriculum(config, STANDARD, table, random)
+    pushes.time_left.fill_(0)
+    pushes.advance(torch.ones(2, 400), torch.zeros(400) > 0)
+    pausing = (pushes.time_left == 5).float().mean().item()
+    assert pausing == pytest.approx(0.25, abs=0.06)
+    for _ in range(52):
+        pushes.advance(torch.ones(2, 400), torch.zeros(400) > 0)
+    gained = (pushes.levels - config.first_level).sum().item()
+    assert gained == pytest.approx((1 - pausing) * (1 - config.success), rel=1e-3)
+
+
 def test_a_force_delivers_the_impulse_of_its_level():
     table, random = StateTable(29, 200), RandomSource(torch.Generator().manual_seed(0), 200)
     table.friction.fill_(0.8)
     config = Pushes(force_share=1, first_level=2, testing_share=1, pace=0, interval=(9, 9))
     pushes, impulse = PushCurriculum(config, STANDARD, table, random), 0
+    pushes.time_left.fill_(1)
     for _ in range(200):
         pushes.advance(torch.ones(2, 200), torch.zeros(200) > 0)
         impulse = impulse + table.push_force * CONTROL_PERIOD
@@ -212,6 +230,7 @@ def test_a_shove_between_the_shoulders_turns_the_torso_while_it_lasts():
     table.base_quat[[0, 3]] = 0.5**0.5  # It faces along y, so its shoulders lie along x.
     config = Pushes(force_share=0, shoulder_share=1, interval=(9, 9))
     pushes, impulse, turn = PushCurriculum(config, STANDARD, table, random), 0, 0
+    pushes.time_left.fill_(1)
     for _ in range(200):
         pushes.advance(torch.ones(2, 200), torch.zeros(200) > 0)
         impulse, turn = impulse + table.push_force, turn + table.push_torque
@@ -228,6 +247,15 @@ def test_delayed_sensors_give_the_step_before_but_never_the_last_episode():
     table.joint_pos += 0.1
     angles = task.randomisation.measure(task.motion.projected_gravity, restarted)[2]
     torch.testing.assert_close(angles, before + 0.1 * restarted)
+
+
+def test_the_default_robots_include_the_realistic_one():
+    config = TrainConfig()
+    assert covering(config, REALISTIC) == config
+    table = task_of(256, robots=PLAIN | {"linkage_damping": config.robots.linkage_damping})
+    factors = table.engine.table.damping.numpy() / REALISTIC.build.damping[:, None]
+    assert (factors.min(1) - 1e-6 <= REALISTIC.damping).all()
+    assert (factors.max(1) + 1e-6 >= REALISTIC.damping).all()
 
 
 def test_a_joints_damping_and_friction_are_drawn_up_to_their_factors():

@@ -10,10 +10,13 @@ from pydantic import ValidationError
 
 from adp_core.errors import AdpError
 from adp_core.files import replacing
+from adp_core.settings import overlaid
 from adp_training.config import TrainConfig
 
 FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
+_UNNAMED = {"robots": {"sensor_delay": (0, 0), "linkage_damping": (0, 0)}}
+"""What a run was trained with if its checkpoint does not name these."""
 _DAMAGE = PickleError, EOFError, RuntimeError, LookupError, ValueError, TypeError, OSError
 
 
@@ -40,7 +43,8 @@ class Checkpoint:
             content = torch.load(path, map_location="cpu", weights_only=True)
             if content["version"] != FORMAT_VERSION:
                 raise AdpError(f"{path} has format {content['version']}, not {FORMAT_VERSION}")
-            return cls(TrainConfig(**content["config"]), content["state"], content["commit"])
+            config = TrainConfig(**overlaid(_UNNAMED, content["config"]))
+            return cls(config, content["state"], content["commit"])
         except ValidationError as error:  # Such as an observation that this source lacks.
             problem = error.errors()[0]["msg"].removeprefix("Value error, ")
             raise AdpError(f"{path} holds a recipe that cannot be used here: {problem}") from None

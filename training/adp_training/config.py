@@ -11,6 +11,7 @@ from adp_core import g1
 from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD
 from adp_core.errors import AdpError
+from adp_core.policy_format import MAX_DAMPING, MAX_STIFFNESS
 from adp_core.settings import CONFIG_DIR, JointName, Settings, one_of
 from adp_core.slots import SLOT_NAMES, kind_of
 
@@ -55,6 +56,9 @@ Range = Annotated[tuple[NonNegative, NonNegative], AfterValidator(_ordered)]
 PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_ordered)]
 SignedRange = Annotated[tuple[Number, Number], AfterValidator(_around_zero)]
 Share = Annotated[float, Field(ge=0, le=1)]
+UpToTwo = Annotated[float, Field(ge=0, le=2)]
+Stiffness = Annotated[float, Field(ge=5, le=MAX_STIFFNESS)]
+Damping = Annotated[float, Field(gt=0, le=MAX_DAMPING)]
 JointKind = Annotated[str, AfterValidator(lambda kind: one_of(kind, _JOINT_KINDS))]
 Discount = Annotated[float, Field(gt=0, lt=1)]
 Retention = Annotated[float, Field(ge=0, lt=1)]
@@ -100,6 +104,8 @@ class Robots(Settings):
     variants: Annotated[tuple[int, ...], Field(min_length=1)] = (5, 11, 13, 15)
     """By `mode_machine`. They must have the same joints, such as [4, 10] or [6, 12, 14, 16]."""
     hands: g1.Hands = "rubber"
+    gains: dict[JointKind, tuple[Stiffness, Damping]] = Field({})
+    """By kind of joint: the policy's N m/rad and N m s/rad, in place of the build's own."""
     hand_mass: Range = (0.0, 0.3)
     """kg added to each hand."""
     torso_mass: SignedRange = (-1.0, 3.5)
@@ -119,13 +125,15 @@ class Robots(Settings):
     """Likewise, on its damping gain and on its gears' friction."""
     gear_friction: Range = (0.0, 1.3)
     """As a share of the vendor's figures."""
+    linkage_damping: Annotated[tuple[UpToTwo, UpToTwo], AfterValidator(_ordered)] = (0.0, 1.4)
+    """For each joint: as a share of the difference that `realistic` makes to its damping."""
     floor_friction: PositiveRange = (0.4, 1.2)
     floor_softness: Annotated[tuple[Share, Share], AfterValidator(_ordered)] = (0.0, 0.5)
     slope: Annotated[float, Field(ge=0, le=0.5)] = 0.105
     """rad, at most. Half of the floors are level."""
     delay: Range = (0.0, 0.03)
     """s, of commands; at most two control periods."""
-    sensor_delay: Range = (0.0, 0.0)
+    sensor_delay: Range = (0.0, 0.01)
     """s, of readings; at most one control period."""
     sensor_noise: Range = (0.0, 1.3)
     """As a share of the benchmark's realistic noise."""
@@ -136,7 +144,8 @@ class Robots(Settings):
 
     @property
     def builds(self) -> list[Build]:
-        return [g1.build_of(variant, self.hands) for variant in self.variants]
+        builds = (g1.build_of(variant, self.hands) for variant in self.variants)
+        return [build.with_gains(self.gains) for build in builds]
 
     @property
     def build(self) -> Build:
@@ -164,6 +173,9 @@ class Robots(Settings):
 class Pushes(Settings):
     interval: PositiveRange = (2.6, 4.2)
     """Seconds between two pushes."""
+    pause_share: Share = 0.0
+    pause: PositiveRange = (3.0, 7.0)
+    """This share of the intervals is this long instead, so that the robot also learns to rest."""
     first_level: NonNegative = 0.8
     """m/s."""
     top_level: NonNegative = 7.0
@@ -327,6 +339,8 @@ class ActorSettings(Settings):
     """Initial and largest standard deviation of exploration."""
     last_noise: Annotated[float, Field(ge=0.05)] = 0.3
     """That bound falls to this while annealing, which shows the policy how it will act alone."""
+    recovery_noise: Annotated[float, Field(ge=0, le=10)] = 0.0
+    """The share by which exploration grows in a recovery, whose actions are far larger."""
 
 
 class PpoSettings(Settings):
@@ -349,6 +363,8 @@ class PpoSettings(Settings):
     smoothness: NonNegative = 0.0
     """Weight of a loss on the change of the mean action between two steps of calm walking. Unlike a
     reward, it does not charge for exploration."""
+    resting_smoothness: NonNegative = 0.0
+    """The share by which that weight grows for a robot that stands at rest."""
     annealing: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The last share of the run, in which learning rates and the entropy bonus fall."""
     optimiser: Literal["soap", "adam"] = "soap"

@@ -1,5 +1,6 @@
 """Starts a run from a policy file: its recipe, and its actor's weights."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from adp_training.publish import PolicyModule
 
 _STEPS, _ANNEALING = 10_000_000, 0.5
 _OF_THE_OLD_RUN: Any = {"seed": True, "threads": True, "engine": True, "prior": {"references"}}
+_KEPT = "actor.hidden", "actor.traces", "task.actor_observations", "robots.gains"
 
 
 def recipe_from(path: str) -> dict[str, Any]:
@@ -39,27 +41,36 @@ def starting_point(config: TrainConfig, init: Init) -> dict[str, Tensor]:
     policy = Policy.load(init.policy)
     if init.sha256 not in ("", policy.sha256):
         raise AdpError(f"{init.policy} is not the file that init.sha256 names")
-    module, build = PolicyModule(config), config.robots.build
-    layers, refusal = _layers_of(policy), f"cannot go on training {init.policy}"
-    if [layer.shape for layer in layers] != [layer.shape for layer in module.layers]:
-        raise AdpError(
-            f"{refusal}: its network does not fit these settings. It is for the variants "
-            f"{list(policy.variants)}. Keep their joints, actor.hidden, actor.traces and "
-            "task.actor_observations as they were"
-        )
-    weights = module.network.weights_for(layers)
-    module.use(weights)
-    theirs = targets_of(policy.step_batch, policy.memory_size, sample_inputs())
-    error = np.abs(module_targets(module, module.interface.memory_size) - theirs)[..., build.slots]
-    if not error.max() <= SELF_TEST_TOLERANCE:
-        raise AdpError(
-            f"{refusal}: with these settings, its network gives targets that are off by "
-            f"{error.max():.2g} rad. Keep actor.traces and task.actor_observations as they were"
-        )
-    gains = np.array([policy.stiffness, policy.damping])[:, build.slots]
-    if not np.allclose(gains, [build.stiffness, build.damping]):
-        raise AdpError(f"{refusal}: its gains are not those that training uses")
+    own = _own_recipe(policy)[0]
+    for key in _KEPT:
+        if attrgetter(key)(config) != attrgetter(key)(own):
+            raise AdpError(f"cannot go on training {init.policy} with another {key} than its own")
+    old, new = _module_of(policy, own), PolicyModule(config)
+    # A joint that the policy did not have begins with no say, and in its pose.
+    inputs = _matching(old.interface.input_names, new.interface.input_names)
+    actions = _matching(old.interface.action_names, new.interface.action_names)
+    outputs = torch.block_diag(actions, torch.eye(len(old.layers[-1]) - len(actions))).T
+    first, *middle, last, bias = old.layers
+    weights = new.network.weights_for([first @ inputs, *middle, outputs @ last, outputs @ bias])
     return {"weights": weights, "levels": _levels_of(policy)}
+
+
+def _matching(old: list[str], new: list[str]) -> Tensor:
+    """Old x new: 1 where the names are the same."""
+    return torch.tensor(np.array(old)[:, None] == new).float()
+
+
+def _module_of(policy: Policy, recipe: TrainConfig) -> PolicyModule:
+    module, layers, build = PolicyModule(recipe), _layers_of(policy), recipe.robots.build
+    if [layer.shape for layer in layers] == [layer.shape for layer in module.layers]:
+        module.use(module.network.weights_for(layers))
+        theirs = targets_of(policy.step_batch, policy.memory_size, sample_inputs())
+        errors = module_targets(module, policy.memory_size) - theirs
+        gains = np.array([policy.stiffness, policy.damping])[:, build.slots]
+        same_gains = np.allclose(gains, [build.stiffness, build.damping])
+        if same_gains and np.abs(errors[..., build.slots]).max() <= SELF_TEST_TOLERANCE:
+            return module
+    raise AdpError(f"cannot go on training {policy.path}: it is not what its own recipe gives here")
 
 
 def _own_recipe(policy: Policy) -> tuple[TrainConfig, int]:

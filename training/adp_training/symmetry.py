@@ -40,6 +40,10 @@ def driven_of(build: Build) -> list[int]:
     return [joint for joint in range(len(build.joints)) if joint not in build.joints_of("wrist")]
 
 
+def driven_names(build: Build) -> list[str]:
+    return [build.joint_names[joint] for joint in driven_of(build)]
+
+
 def driven_joints(build: Build) -> Mirror:
     """The mirror of one value for each of those joints."""
     return Mirror(*(tuple(part.tolist()) for part in build.mirror)).select(driven_of(build))

@@ -27,9 +27,10 @@ _MAY_DIFFER: Any = {"threads": True, "prior": {"references"}, "init": {"policy"}
 """Between workers. All use worker 0's references, and a run that resumes reads its own copy."""
 _MAY_CHANGE: Any = _MAY_DIFFER | {"steps": True, "environments": True, "ppo": {"minibatches"}}
 """When a run resumes. More workers may want more environments."""
-_PACING: Any = {"environments": True, "pushes": {"pace"}, "prior": {"learning_rate"}}
-_PACING |= {"second_prior": {"learning_rate"}, "ppo": {"clip", "target_kl", "learning_rate"}}
-"""These are tuned together, and format 2 has checkpoints from other defaults than today's."""
+_KEPT: Any = {"environments": True, "pushes": {"pace"}, "prior": {"learning_rate"}}
+_KEPT |= {"second_prior": {"learning_rate"}, "ppo": {"clip", "target_kl", "learning_rate"}}
+_KEPT |= {"robots": {"sensor_delay", "linkage_damping"}}
+"""Format 2 has checkpoints from other defaults for these than today's."""
 _Saved = dict[str, Any]
 
 
@@ -134,8 +135,8 @@ def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceS
 
 
 def _as_begun(config: TrainConfig, begun: TrainConfig) -> TrainConfig:
-    """A run that resumes keeps its own pacing, as far as `config` does not give one."""
-    kept = overlaid(config.model_dump(), begun.model_dump(include=_PACING))
+    """A run that resumes keeps its own `_KEPT` settings, as far as `config` does not give them."""
+    kept = overlaid(config.model_dump(), begun.model_dump(include=_KEPT))
     return TrainConfig(**overlaid(kept, config.model_dump(exclude_unset=True)))
 
 

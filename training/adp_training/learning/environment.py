@@ -16,8 +16,10 @@ class Environment(Protocol):
     """The same, then the privileged observations."""
     estimate: Tensor
     """The true value of what the actor learns to estimate, as a side task."""
-    calm: Tensor
-    """From 0 to 1: how much the next action should be like the last. It is 0 after a reset."""
+    stillness: Tensor
+    """How much the next action should be like the last. It is 0 after a reset."""
+    width: Tensor
+    """A factor on the next action's exploration noise."""
     input_mirror: Mirror
     privileged_mirror: Mirror
     estimate_mirror: Mirror

@@ -78,14 +78,14 @@ class Ppo(nn.Module):
 
         steps, count = config.rollout, random.count
         self.reward, self.done = torch.zeros(2, steps, count)
-        self._sizes = [self.actor.size, len(env.estimate_mirror), 3]
+        self._sizes = [self.actor.size, len(env.estimate_mirror), 5]
         self._batch = torch.zeros(sum(self._sizes), steps, count)
-        """Each sample's action, true estimate, negative log-probability, advantage and return."""
+        """Each sample's action over its width, true estimate, width, stillness, negative
+        log-probability, advantage and return."""
         self.smoothness = 0.0
         """The weight of that loss, set by the schedule."""
         self._means = torch.zeros(self.actor.size, steps + 1, count)
         """The mean action before the rollout, and then in each of its steps."""
-        self._calm = torch.zeros(steps, count)
         self._samples = torch.arange((steps + 1) * count).view(steps + 1, count)
         self._actor_passes = passes_for(config.passes, self.actor.network, steps * count)
         self._critic_passes = passes_for(config.passes, self.critic, (steps + 1) * count)
@@ -94,7 +94,7 @@ class Ppo(nn.Module):
     def collect(self) -> None:
         """Take a rollout's steps in the environment, exploring."""
         env, actor, count = self._env, self.actor, self._random.count
-        actions, estimates, (nll, _, _) = self._batch.split(self._sizes)
+        actions, estimates, (width, stillness, nll, _, _) = self._batch.split(self._sizes)
         log_std = actor.both_sides(actor.log_noise)
         self._means[:, 0] = self._means[:, -1]
         for step, samples in enumerate(self._samples):
@@ -105,10 +105,11 @@ class Ppo(nn.Module):
             noise = self._random.normal(actor.size)
             action = self._actor_passes.forward(samples)[: actor.size]
             if self._config.smoothness:
-                self._means[:, step + 1], self._calm[step] = action, env.calm
-            actions[:, step] = action.addcmul_(log_std.exp()[:, None], noise)
+                self._means[:, step + 1] = action
+            width[step], stillness[step] = env.width, env.stillness
+            actions[:, step] = (action / width[step]).addcmul_(log_std.exp()[:, None], noise)
             nll[step], estimates[:, step] = noise.square_().sum(0) / 2 + log_std.sum(), env.estimate
-            self.reward[step], self.done[step] = env.step(action)
+            self.reward[step], self.done[step] = env.step(actions[:, step] * width[step])
 
     @torch.no_grad()
     def update(self) -> None:
@@ -154,15 +155,15 @@ class Ppo(nn.Module):
     def _actor_gradients(self, samples: Tensor, minibatch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The loss's gradients by the weights and by the log noise, and the KL divergence."""
         config, actor = self._config, self.actor
-        action, true_estimate, (nll, advantage, _) = minibatch.split(self._sizes)
+        action, true_estimate, (width, stillness, nll, advantage, _) = minibatch.split(self._sizes)
         mean, estimate = self._actor_passes.forward(samples, learn=True).split(self._sizes[:2])
         by_mean, by_log_std, divergence = surrogate_gradients(
-            mean, actor.both_sides(actor.log_noise), action, nll, advantage, config.clip
+            mean / width, actor.both_sides(actor.log_noise), action, nll, advantage, config.clip
         )
+        by_mean /= width
         if self.smoothness:
             change = mean - self._means.flatten(1).index_select(1, samples)
-            weights = self._calm.flatten()[samples] * (2 * self.smoothness / len(samples))
-            by_mean.addcmul_(change, weights)
+            by_mean.addcmul_(change, stillness, value=2 * self.smoothness / len(samples))
         error = estimate - true_estimate
         by_estimate = error * (2 * config.velocity_loss / error.numel())
         self.figures["velocity_error"] = error.square_().mean().item()

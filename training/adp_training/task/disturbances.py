@@ -15,11 +15,11 @@ from adp_training.randomness import RandomSource
 SECTORS = 5
 """Forward, obliquely forward, sideways, obliquely back and back. Left and right share a level."""
 _SURVIVAL_TIME = 2.5
-"""Seconds. A robot that is still up after this long has survived its push."""
+"""Seconds. A robot that is still up after this long, or at the next push, has survived its push."""
 _TESTING_SIZES = (0.75, 1.15)
 """As shares of the level."""
-_FIRST_PUSH = (1.0, 3.5)
-"""Seconds into an episode."""
+_FIRST_PUSH = (0.35, 1.0)
+"""Into an episode, as shares of the mean interval."""
 _SIZE_WITHOUT_GRIP, _SIZE_PER_FRICTION = 0.72, 0.35
 """A floor that grips allows more, so each gets pushes near its limit. Friction 0.8 gets 1 level."""
 _PAST_SHOULDER = 1.15
@@ -64,7 +64,8 @@ class PushCurriculum:
         self._share_ends = torch.tensor(shares).cumsum(0)
         self.levels = torch.full((len(DISTURBANCES) * SECTORS,), config.first_level)
         """m/s, for each kind and within it for each sector."""
-        self.time_left = random.uniform(_FIRST_PUSH)
+        self._interval = sum(config.interval) / 2
+        self.time_left = random.uniform(_FIRST_PUSH) * self._interval
         """Until the next push, s."""
         self.force_left, self._test_left = torch.zeros(2, random.count)
         """Until the force ends, and until a testing push counts as survived, s."""
@@ -79,7 +80,8 @@ class PushCurriculum:
         """Judge the pushes under way, and start those that are due. `heading` points forward."""
         self._judge(fell)
         self.time_left.sub_(CONTROL_PERIOD)
-        self.time_left[fell] = self.random.subset(int(fell.sum())).uniform(_FIRST_PUSH)
+        first = self.random.subset(int(fell.sum())).uniform(_FIRST_PUSH)
+        self.time_left[fell] = first * self._interval
         self.force_left.sub_(CONTROL_PERIOD).clamp_(min=0).masked_fill_(fell, 0)
         self.table.rows("push_force", "mass").mul_(self.force_left > CONTROL_PERIOD / 2)
         self._start(heading, (self.time_left <= 0).nonzero()[:, 0])
@@ -109,8 +111,9 @@ class PushCurriculum:
             if len(chosen := (kind == number).nonzero()[:, 0]):
                 push(self, due[chosen], change[:, chosen], duration[chosen])
         self._level[due] = level
-        self._test_left[due] = testing * _SURVIVAL_TIME
-        self.time_left[due] = random.uniform(config.interval)
+        pausing = random.bernoulli(config.pause_share)
+        wait = random.uniform(config.pause).where(pausing, random.uniform(config.interval))
+        self.time_left[due], self._test_left[due] = wait, testing * wait.clamp(max=_SURVIVAL_TIME)
 
     def report(self) -> dict[str, float]:
         """For the curves: the first kind's levels by direction, and each kind's mean."""

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from adp_training.config import TrainConfig
 from adp_training.frames import column
-from adp_training.symmetry import driven_joints, driven_of
+from adp_training.symmetry import driven_joints, driven_names, driven_of
 from adp_training.task.observations import ACTOR, ObservationGroup, Readings
 
 _TORQUE_SHARE, _LEAST_REACH = 0.25, 0.35
@@ -38,6 +38,9 @@ class ActorInterface:
         trace = group.mirror.select(group.traced) + self.action_mirror.select(legs)
         memory = sum([trace] * len(self._keep), self.action_mirror)
         self.input_mirror, self.memory_size = group.mirror + memory, len(memory)
+        self.action_names = driven_names(build)
+        traces = [f"trace {number}" for number in range(len(trace) * len(self._keep))]
+        self.input_names = [*group.names, *self.action_names, *traces]
 
     def observe(self, *sensed: Tensor) -> Tensor:
         """The observations. `sensed` are the fields of `Readings` from the gyro on."""

@@ -18,6 +18,8 @@ _ERROR_RATE, _TORQUE_RATE, _POWER_RATE = 0.07, 0.14, 0.3
 """Of running means, for each step. They span about a footstep, half of one, and a spike."""
 _REST_SHARPNESS = 8
 """s^2/m^2: `resting` falls to 1/e at 0.35 m/s, where a robot needs a step."""
+_FORESIGHT = 0.15
+"""Seconds. A shove ends the calm at once, by the speed that it is about to add."""
 _LIFTED = 0.02
 """m. A sole that is lower than this has not begun a step."""
 
@@ -76,10 +78,12 @@ class Motion:
         snapshot.heading = self.heading
         self.error = snapshot.error
         self.error_squared = self.error[:2].square().sum(0)
-        self.calm = (self.error_squared * -self._gating).exp()
+        coming = (table.push_force[:2] * (_FORESIGHT / self.build.mass)).square_().sum(0)
+        upset = self.error_squared + coming
+        self.calm = (upset * -self._gating).exp()
         """Near 1 in ordinary walking and near 0 in a recovery. Without gating it is always 1."""
         self.standing = (command.abs().sum(0) == 0).float()
-        self.resting = self.standing * (self.error_squared * -_REST_SHARPNESS).exp()
+        self.resting = self.standing * (upset * -_REST_SHARPNESS).exp()
         """Near 1 when the robot is asked to stand and nothing keeps it from doing so."""
         self.load = snapshot.foot_load[:, 2]
         self.contact = (self.load > CONTACT_SHARE).float()

@@ -10,7 +10,16 @@ from torch import Tensor
 from adp_core.build import Build
 from adp_core.errors import AdpError
 from adp_training.frames import column
-from adp_training.symmetry import ANGULAR, COMMAND, SCALAR, VECTOR, Mirror, driven_joints, signs
+from adp_training.symmetry import (
+    ANGULAR,
+    COMMAND,
+    SCALAR,
+    VECTOR,
+    Mirror,
+    driven_joints,
+    driven_names,
+    signs,
+)
 
 
 @dataclass(frozen=True)
@@ -87,11 +96,15 @@ class ObservationGroup:
         self._terms, self.mirror, scales = [], signs(), list[float]()
         self.traced: list[int] = []
         """The components of which the actor keeps running averages."""
+        self.names: list[str] = []
+        """Of each component. They are the same for every build that has it."""
         for name, term in ((name, term) for name, term in declared.items() if chosen.get(name)):
             mirror = term.mirror(build) if callable(term.mirror) else term.mirror
             kept = build.legs if term.mirror is driven_joints else slice(None)
             if term.traced:
                 self.traced += range(len(scales), len(scales) + len(mirror))[kept]
+            parts = driven_names(build) if term.mirror is driven_joints else range(len(mirror))
+            self.names += [f"{name} {part}" for part in parts]
             self._terms.append((name, term.function, len(mirror)))
             self.mirror += mirror
             scales += [term.scale] * len(mirror)

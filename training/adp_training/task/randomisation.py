@@ -27,6 +27,9 @@ class DomainRandomisation:
         variants = [engine.parameters_of(build) for build in config.builds]
         self._variants = {n: np.stack([v[n] for v in variants], axis=-1) for n in variants[0]}
         self._standing = engine.table.results.clone()
+        self._linkage_spans = column(
+            REALISTIC.but(variant=engine.build.variant).linkage_factors - 1
+        )
         self._sensor_sizes = 3, 3, *[len(engine.build.joints)] * 2
         self._earlier = torch.zeros(sum(self._sensor_sizes), random.count)
         self.redraw()
@@ -67,7 +70,8 @@ class DomainRandomisation:
             gains.mul_(random.uniform(config.gain_scale, len(gains)))
         strength = random.uniform(config.motor_strength) * self._factors(config.joint_strength)
         friction = random.uniform(config.gear_friction) * self._factors(config.joint_friction)
-        table.damping.mul_(self._factors(config.joint_damping))
+        linkage = random.uniform(config.linkage_damping, len(table.damping)) * self._linkage_spans
+        table.damping.mul_(self._factors(config.joint_damping) * (1 + linkage))
         for field in table.stiffness, table.damping, table.driving_torque, table.braking_torque:
             field.mul_(strength)
         table.dry_friction.mul_(friction)

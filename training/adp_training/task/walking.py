@@ -56,7 +56,8 @@ class WalkingTask:
         self._prior_sums = defaultdict[str, float](float)
         self.falls, self.blow_ups = 0, torch.zeros(())
 
-        self.calm = torch.zeros(table.count)
+        self._config = config
+        self.stillness, self.width = torch.zeros(table.count), torch.ones(table.count)
         memory = torch.zeros(self.interface.memory_size, table.count)
         self._reset(torch.ones(table.count, dtype=torch.bool), memory)
 
@@ -85,7 +86,9 @@ class WalkingTask:
             self._prior_sums[key] += earned.sum().item()
             reward += prior.settings.weight * earned
 
-        self.calm = motion.calm * ~fell
+        config, up = self._config, ~fell
+        self.stillness = motion.calm.add(motion.resting, alpha=config.ppo.resting_smoothness) * up
+        self.width = 1 + config.actor.recovery_noise * (1 - motion.calm) * up
         self._reset(fell, memory)
         # After observing: the critic must not see a push before the actor can feel it.
         self.pushes.advance(motion.heading[0], fell)
