@@ -1,33 +1,44 @@
 # The recipe of the shipped policy: `adp train --config shipped`. Only what differs from the
 # defaults is here; add `--print-config` to see everything.
-steps: 84e6
-ramp: 18e6
-environments: 2048
-rewards:
-  stall: 0
+steps: 140e6
+ramp: 9e6
+commands: {forward: [-0.8, 1.8], standing_share: 0.25}
+robots:
+  # Until the policy has felt a shove, only the motors' own springs resist it.
+  gains: {hip_pitch: [80, 3], ankle_pitch: [40, 1.8], waist_roll: [60, 2.2], waist_pitch: [60, 2.2]}
+  floor_friction: [0.35, 1.1]
+  delay: [0, 0.04]
+  sensor_delay: [0, 0.02]
 pushes:
-  pace: 14
-prior:
-  weight: 1.5
-  learning_rate: 3e-4
+  # Strength grows with the number of hard pushes that a run has seen, so they come close together.
+  interval: [1.1, 2.1]
+  pause_share: 0.22
+  testing_share: 0.85
+  force_share: 0.52
+  shoulder_share: 0.3
+  force_duration: [0.15, 0.25]
+task:
+  critic_observations: {push_torque: true}
+rewards: {stride: 0.3, lean: 0, strain: -0.025, energy: -0.09}
+prior: {weight: 1.5}
 actor:
   hidden: [384, 192, 128]
   traces: [0, 0.6, 0.9]
-  last_noise: 0.2
+  last_noise: 0.16
+  recovery_noise: 0.9
 ppo:
-  rollout: 16
-  epochs: 2
-  learning_rate: 1e-3
-  clip: 0.2
-  target_kl: 0.025
-  gae_lambda: 0.9
-  entropy: 0.01
-  critic_hidden: [384, 128, 128]
-  annealing: 0.4
+  critic_hidden: [384, 192, 128]
+  target_kl: 0.035
+  annealing: 0.6
+  smoothness: 0.07
+  resting_smoothness: 4
 stages:
   # Once it can take the pushes, it learns to spare the battery and to follow commands precisely.
-  - steps: [50.4e6, 58.8e6]
-    rewards: {power: -4, heat: -0.06, stall: -1.5, velocity_mean: 1.7, yaw_rate_mean: 0.9}
-  # Torque at rest can be told from exploration only when there is little of that left.
-  - steps: [74.05e6, 74.05e6]
-    rewards: {overheat: -1.5, rest: 1.5}
+  - steps: [20e6, 60e6]
+    rewards:
+      velocity_mean: 3.5
+      yaw_rate_mean: 2
+      stall: -1.5
+      energy: -0.33
+      power: -2.5
+      heat: -0.05

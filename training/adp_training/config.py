@@ -295,7 +295,7 @@ class Task(Section):
         | dict.fromkeys(
             ["posture", "upright", "crouch", "low_step", "action_jerk", "slip", "feet_close"], 1.0
         )
-        | {"strain": 1.0, "energy": 1.0}
+        | dict.fromkeys(["strain", "energy", "velocity_mean", "yaw_rate_mean"], 1.0)
     )
     """With `gating`, the share of each term that a recovery is spared, to use the whole body."""
     ramping: bool = True

@@ -14,8 +14,8 @@ from adp_training.snapshot import CONTACT_SHARE, Snapshot
 from adp_training.symmetry import driven_of
 from adp_training.task.disturbances import PushCurriculum
 
-_ERROR_RATE, _TORQUE_RATE, _POWER_RATE = 0.07, 0.14, 0.3
-"""Of running means, for each step. They span about a footstep, half of one, and a spike."""
+_ERROR_RATE, _TORQUE_RATE, _POWER_RATE = 0.042, 0.14, 0.3
+"""Of running means, for each step. They span about 0.5 s, 0.14 s and 0.06 s."""
 _REST_SHARPNESS = 8
 """s^2/m^2: `resting` falls to 1/e at 0.35 m/s, where a robot needs a step."""
 _FORESIGHT = 0.15
@@ -97,7 +97,8 @@ class Motion:
         lifted = (table.sole_height.amax(0) > _LIFTED).float()
         self.stall_time.add_(CONTROL_PERIOD).mul_((1 - self.standing) * (1 - lifted))
         self.peak_lift.copy_(torch.maximum(self.peak_lift, table.sole_height) * airborne)
-        self.mean_error.lerp_(self.error.clamp(-1, 1), _ERROR_RATE)
+        # A recovery is left out of this mean, which would take seconds to forget it.
+        self.mean_error.lerp_(self.error.clamp(-1, 1), _ERROR_RATE * self.calm.square())
         self.mean_torque.lerp_(table.torque, _TORQUE_RATE)
         self.mean_power.lerp_(table.power, _POWER_RATE)
         self.actions = [self.actions[2].copy_(action), *self.actions[:2]]

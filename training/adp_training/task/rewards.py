@@ -38,8 +38,8 @@ def velocity_wide(m: Motion) -> Tensor:
 
 def velocity_mean(m: Motion) -> Tensor:
     """Sharp, since the sway of each step averages out."""
-    error = m.mean_error[:2].square().sum(0).sqrt_()
-    return (_closeness(error, tolerance=0.3) + _closeness(error, tolerance=0.1)) / 2
+    error = m.mean_error[:2].abs()
+    return (_closeness(error, tolerance=0.3) + _closeness(error, tolerance=0.1)).sum(0) / 4
 
 
 def yaw_rate(m: Motion) -> Tensor:
