@@ -19,6 +19,7 @@ pushes:
   force_duration: [0.15, 0.25]
 task:
   critic_observations: {push_torque: true}
+  targets: {power: 1300}
 rewards: {stride: 0.3, lean: 0, strain: -0.025, energy: -0.09}
 prior: {weight: 1.5}
 actor:
@@ -40,5 +41,8 @@ stages:
       yaw_rate_mean: 2
       stall: -1.5
       energy: -0.33
-      power: -2.5
-      heat: -0.05
+      power: -4
+      heat: -0.06
+  # Torque at rest can be told from exploration only when there is little of that left.
+  - steps: [90e6, 105e6]
+    rewards: {overheat: -1.5, rest: 1.5}
