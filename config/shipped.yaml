@@ -1,6 +1,6 @@
 # The recipe of the shipped policy: `adp train --config shipped`. Only what differs from the
 # defaults is here; add `--print-config` to see everything.
-steps: 140e6
+steps: 130e6
 ramp: 9e6
 commands: {forward: [-0.8, 1.8], standing_share: 0.25}
 robots:
@@ -19,7 +19,7 @@ pushes:
   force_duration: [0.15, 0.25]
 task:
   critic_observations: {push_torque: true}
-  targets: {power: 1300}
+  targets: {power: 1300, yaw_rate_tolerance: 0.25}
 rewards: {stride: 0.3, lean: 0, strain: -0.025, energy: -0.09}
 prior: {weight: 1.5}
 actor:
@@ -31,18 +31,19 @@ ppo:
   critic_hidden: [384, 192, 128]
   target_kl: 0.035
   annealing: 0.6
-  smoothness: 0.07
-  resting_smoothness: 4
+  smoothness: 0.08
+  resting_smoothness: 3.5
 stages:
   # Once it can take the pushes, it learns to spare the battery and to follow commands precisely.
-  - steps: [20e6, 60e6]
+  - steps: [20e6, 50e6]
     rewards:
-      velocity_mean: 3.5
-      yaw_rate_mean: 2
+      velocity_mean: 4.5
+      yaw_rate: 1
+      yaw_rate_mean: 2.8
       stall: -1.5
-      energy: -0.33
+      energy: -1.1
       power: -4
       heat: -0.06
   # Torque at rest can be told from exploration only when there is little of that left.
-  - steps: [90e6, 105e6]
+  - steps: [80e6, 95e6]
     rewards: {overheat: -1.5, rest: 1.5}

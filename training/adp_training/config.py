@@ -361,8 +361,8 @@ class PpoSettings(Settings):
     velocity_loss: NonNegative = 0.5
     """Weight of a side task: the actor estimates its centre of mass's velocity."""
     smoothness: NonNegative = 0.0
-    """Weight of a loss on the change of the mean action between two steps of calm walking. Unlike a
-    reward, it does not charge for exploration."""
+    """Weight of a loss on the change of the mean action between two steps of calm, slow walking.
+    Unlike a reward, it does not charge for exploration."""
     resting_smoothness: NonNegative = 0.0
     """The share by which that weight grows for a robot that stands at rest."""
     annealing: Annotated[float, Field(gt=0, le=1)] = 0.3

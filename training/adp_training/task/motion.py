@@ -83,6 +83,8 @@ class Motion:
         self.calm = (upset * -self._gating).exp()
         """Near 1 in ordinary walking and near 0 in a recovery. Without gating it is always 1."""
         self.standing = (command.abs().sum(0) == 0).float()
+        self.leisure = 1 / (1 + command[:2].square().sum(0))
+        """1 at a zero command, and a half at 1 m/s."""
         self.resting = self.standing * (upset * -_REST_SHARPNESS).exp()
         """Near 1 when the robot is asked to stand and nothing keeps it from doing so."""
         self.load = snapshot.foot_load[:, 2]

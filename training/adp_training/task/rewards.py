@@ -158,8 +158,8 @@ def strain(m: Motion, cap: float = 20) -> Tensor:
 
 
 def energy(m: Motion, cap: float = 8) -> Tensor:
-    """Positive mechanical power, in hundreds of watts."""
-    return (m.table.power / 100).clamp_(max=cap)
+    """Positive mechanical power, in hundreds of watts. A command to go fast excuses more of it."""
+    return (m.table.power / 100).clamp_(max=cap) * m.leisure
 
 
 def bounce(m: Motion) -> Tensor:

@@ -87,7 +87,8 @@ class WalkingTask:
             reward += prior.settings.weight * earned
 
         config, up = self._config, ~fell
-        self.stillness = motion.calm.add(motion.resting, alpha=config.ppo.resting_smoothness) * up
+        stillness = motion.calm * motion.leisure
+        self.stillness = stillness.add_(motion.resting, alpha=config.ppo.resting_smoothness) * up
         self.width = 1 + config.actor.recovery_noise * (1 - motion.calm) * up
         self._reset(fell, memory)
         # After observing: the critic must not see a push before the actor can feel it.
