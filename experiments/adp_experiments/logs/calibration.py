@@ -110,6 +110,13 @@ def calibrate(
         which = dead[0] if len(dead) == 1 else f"{len(dead)} joints of the legs"
         raise NoCalibration(f"the torque of {which} always reads the same")
     force = Calibration.assumed(build, build.mass).unexplained(build, sensed, dynamics)
+    load, lifted = _loads(build, dynamics, force)
+    for side, name in enumerate(("left", "right")):
+        alone = load[upright & lifted[:, 1 - side], side]
+        if len(alone) * PERIOD >= LEAST_TIME and np.median(alone) < -_UNLOADED:
+            raise NoCalibration(
+                f"by its torques the {name} leg pulls on the floor: a sign is wrong"
+            )
     outside = smooth(np.einsum("nij,nj->ni", dynamics.to_outside[:, :3], force), 1.0)
     carried = build.mass - (sensed.rotation[:, 2] * outside).sum(axis=1) / GRAVITY
     share = carried / (mass or build.mass)
@@ -134,6 +141,12 @@ def calibrate(
         if not SCALE_RANGE[0] < gain < SCALE_RANGE[1]:
             raise NoCalibration(f"the torque of {name} does not fit the robot's motion")
     return result
+
+
+def _loads(build: Build, dynamics: Dynamics, force: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """Rows x feet: the share of the weight on each, and whether it is clear above the other."""
+    load = np.einsum("nij,nj->ni", dynamics.to_feet[:, 2::6], force) / (build.mass * GRAVITY)
+    return load, dynamics.sole_depth[:, ::-1] - dynamics.sole_depth > _CLEARANCE
 
 
 def _joint_terms(build: Build, sensed: Sensed) -> Iterator[Array]:
@@ -176,8 +189,7 @@ class _Regression:
         matrix[:, _OFFSET_AXES, masses.stop + np.arange(len(_OFFSET))] = -1
 
         force = Calibration.assumed(build, build.mass).unexplained(build, sensed, dynamics)
-        load = np.einsum("nij,nj->ni", dynamics.to_feet[:, 2::6], force) / (build.mass * GRAVITY)
-        lifted = dynamics.sole_depth[:, ::-1] - dynamics.sole_depth > _CLEARANCE
+        load, lifted = _loads(build, dynamics, force)
         swings = minimum_filter1d(lifted & (smooth(load, 0.03) < _UNLOADED), width, axis=0)[rows]
         self._holds = np.ones(shape[:2], bool)
         self._holds[:, BASE : BASE + legs] = np.repeat(swings, legs // 2, axis=1)
