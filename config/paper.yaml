@@ -4,7 +4,7 @@
 steps: 16e6
 ramp: 6e6
 commands: {standing_share: 0.05}
-pushes: {first_level: 0.8, top_level: 1.0, force_share: 0}
+pushes: {first_level: 0.8, top_level: 1.0, force_share: 0, interval: [2.6, 4.2], testing_share: 0.6}
 task:
   gating: false
   targets: {velocity_tolerance: 0.25, yaw_rate_tolerance: 0.25}

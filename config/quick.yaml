@@ -3,8 +3,8 @@
 steps: 6e6
 ramp: 4e6
 commands: {forward: [-0.4, 1.2], left: 0.25, yaw: 0.5, standing_share: 0.05}
-pushes: {top_level: 0.6}
-actor: {last_noise: 0.25}
+pushes: {top_level: 0.6, interval: [2.6, 4.2]}
+actor: {last_noise: 0.25, recovery_noise: 0}
 ppo: {discount: [0.97, 0.975], annealing: 0.25}
 stages:
   # A robot that is paid well for speed before it can stay up learns to dive.

@@ -15,7 +15,8 @@ from adp_training.config import TrainConfig
 
 FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
-_UNNAMED = {"robots": {"sensor_delay": (0, 0), "linkage_damping": (0, 0)}}
+_UNNAMED: dict[str, Any] = {"robots": {"sensor_delay": (0, 0), "linkage_damping": (0, 0)}}
+_UNNAMED |= {"actor": {"recovery_noise": 0}}
 """What a run was trained with if its checkpoint does not name these."""
 _DAMAGE = PickleError, EOFError, RuntimeError, LookupError, ValueError, TypeError, OSError
 

@@ -171,7 +171,7 @@ class Robots(Settings):
 
 
 class Pushes(Settings):
-    interval: PositiveRange = (2.6, 4.2)
+    interval: PositiveRange = (1.6, 2.8)
     """Seconds between two pushes."""
     pause_share: Share = 0.0
     pause: PositiveRange = (3.0, 7.0)
@@ -179,7 +179,7 @@ class Pushes(Settings):
     first_level: NonNegative = 0.8
     """m/s."""
     top_level: NonNegative = 7.0
-    testing_share: Share = 0.6
+    testing_share: Share = 0.8
     """Of pushes that are near the level and move it. The rest are smaller."""
     success: Annotated[float, Field(gt=0, lt=1)] = 0.7
     """The level settles where this share of the testing pushes is survived."""
@@ -339,7 +339,7 @@ class ActorSettings(Settings):
     """Initial and largest standard deviation of exploration."""
     last_noise: Annotated[float, Field(ge=0.05)] = 0.3
     """That bound falls to this while annealing, which shows the policy how it will act alone."""
-    recovery_noise: Annotated[float, Field(ge=0, le=10)] = 0.0
+    recovery_noise: Annotated[float, Field(ge=0, le=10)] = 0.6
     """The share by which exploration grows in a recovery, whose actions are far larger."""
 
 

@@ -27,9 +27,10 @@ _MAY_DIFFER: Any = {"threads": True, "prior": {"references"}, "init": {"policy"}
 """Between workers. All use worker 0's references, and a run that resumes reads its own copy."""
 _MAY_CHANGE: Any = _MAY_DIFFER | {"steps": True, "environments": True, "ppo": {"minibatches"}}
 """When a run resumes. More workers may want more environments."""
-_KEPT: Any = {"environments": True, "pushes": {"pace"}, "prior": {"learning_rate"}}
+_KEPT: Any = {"environments": True, "prior": {"learning_rate"}}
 _KEPT |= {"second_prior": {"learning_rate"}, "ppo": {"clip", "target_kl", "learning_rate"}}
-_KEPT |= {"robots": {"sensor_delay", "linkage_damping"}}
+_KEPT |= {"robots": {"sensor_delay", "linkage_damping"}, "actor": {"recovery_noise"}}
+_KEPT |= {"pushes": {"pace", "interval", "testing_share"}}
 """Format 2 has checkpoints from other defaults for these than today's."""
 _Saved = dict[str, Any]
 
