@@ -31,6 +31,8 @@ _WAKING = 0.4
 """Seconds that motors get to answer the first commands: less than the shortest ramp of stand."""
 _GLITCH = 0.05
 """Seconds that outlast an impact, which can throw a joint past its limits for a moment."""
+_LANDING = 0.2
+"""Seconds that outlast a step of a hard recovery, which can hold an ankle against its stop."""
 _SLOW_SENSOR = 0.5
 """Seconds that outlast one wrong reading of a temperature or a charge."""
 _LEANING_ON_ROPE = 2.0
@@ -151,7 +153,8 @@ class Guards:
         if problem := health.variant(state, self._variants):
             yield Finding("variant", problem)
         if problem := health.joint_position(build, state, limits.joint_margin):
-            yield Finding("joint_position", problem, patience=_GLITCH)
+            patience = _LANDING if self.support.violent else _GLITCH
+            yield Finding("joint_position", problem, patience=patience)
         if problem := health.joint_speed(build, state, limits.joint_speed):
             yield Finding("joint_speed", problem, patience=_GLITCH)
         if problem := health.mode_pr(state):
@@ -202,6 +205,7 @@ class Guards:
             if load < self._limits.least_load:
                 # Straight knees carry weight with no torque, as in a stiff-legged run.
                 sure = load + self.support.hidden_load < self._limits.least_load
+                sure = sure and not self.support.violent
                 yield Finding("unloaded", message, patience=0.0 if sure else _RECOVERY)
             yield Finding("unloaded", message, False, _LEANING_ON_ROPE)
         if finding := self._imu_problem(build, state, now):

@@ -13,7 +13,9 @@ from adp_core.control_settings import ControlSettings, ImuTrim
 from adp_core.state import RobotState
 
 _REST_MOTION, _REST_TIME = 0.06, 0.5
-"""At rest, no leg joint moves this far (rad) in this time (s)."""
+"""At rest, no leg joint moves this far (rad). The soles are read over this time (s)."""
+_SETTLED = 2.0
+"""Seconds of rest after which a motion is taken for a push. A robot that creeps pauses less."""
 _WALKED_OFF = 0.35
 """m. A robot that settles on a slope moves less."""
 _LEAST_SOLES = 8
@@ -67,11 +69,11 @@ class CreepWatch:
     ) -> bool:
         """Call in each step of balancing. True once for each `_WALKED_OFF` that it goes."""
         state, pose = states[-1], states[-1].joint_pos[build.legs]
-        if self._pose is None or now - self._moved_at >= _REST_TIME:
+        if self._pose is None or now - self._moved_at >= _SETTLED:
             self.at_rest = list(states)[-round(_REST_TIME / CONTROL_PERIOD) :]
         if self._pose is None or np.abs(pose - self._pose).max() >= _REST_MOTION:
             self._pose, self._moved_at = pose, now
-        if commanded or now - self._moved_at >= _REST_TIME:
+        if commanded or now - self._moved_at >= _SETTLED:
             self._excused_until, self._feet = now + _STOPPING_TIME, []
         if now <= self._excused_until:
             return False

@@ -20,6 +20,8 @@ _NOT_FALLING = 0.8
 """Share of gravity that the accelerometer feels on a rope. In a flight it feels none."""
 _STILL = 0.15
 """rad that the joints of hanging legs may move within the window."""
+_VIOLENT = 5.0
+"""rad/s of the pelvis. A walk stays under half of this, and a hard recovery reaches twice it."""
 _FOLDED = 0.06
 """m by which a ramp may lower the feet. More could lift the robot off its rope."""
 
@@ -65,6 +67,14 @@ class Support:
     def hidden_load(self) -> float:
         """What `mean_load` lacks if each knee that was straight carried the whole weight."""
         return sum(self._straight) / len(self._straight)
+
+    @property
+    def violent(self) -> bool:
+        """Whether the robot has just moved as in a hard recovery.
+
+        Its legs then swing so hard, and press so hard on their stops, that torques tell no load.
+        """
+        return any(state.gyro @ state.gyro > _VIOLENT**2 for state in self.states)
 
     @property
     def on_rope(self) -> bool:

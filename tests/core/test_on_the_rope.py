@@ -15,13 +15,12 @@ from adp_sim.conditions import REALISTIC
 from adp_sim.push import Push
 from adp_sim.robot import SimRobot
 
-POLICY = Policy.load()
-
 
 class Lab:
     def __init__(self, seed=0, conditions=REALISTIC, hanging=False, **settings):
         self.robot = SimRobot(conditions, seed=seed, hanging=hanging)
-        self.controller, self.events = Controller(POLICY, ControlSettings(**settings)), []
+        policy = Policy.load(variant=conditions.variant)
+        self.controller, self.events = Controller(policy, ControlSettings(**settings)), []
         if not hanging:
             self.controller.start_walking(self.robot.sense(), -0.02)
 
@@ -90,19 +89,20 @@ def test_a_stiff_robot_on_its_feet_is_neither_released_nor_moved(bend):
         assert lab.events[-1].kind == "refusal"
 
 
-def test_an_imu_that_is_askew_is_noticed_and_the_trim_that_is_named_brings_rest():
-    askew = REALISTIC.but(imu_bias=5)
-    lab = Lab(2, askew, hanging=True)
+@pytest.mark.parametrize(("seed", "degrees"), [(2, 5), (0, 7)])
+def test_an_imu_that_is_askew_is_noticed_and_the_trim_that_is_named_brings_rest(seed, degrees):
+    askew = REALISTIC.but(imu_bias=degrees)
+    lab = Lab(seed, askew, hanging=True)
     lab.run(2.5, Request.STAND)
     lab.run(2.5, gantry="lower")
     lab.run(0.02, Request.WALK, "release")
     assert "imu_trim" in lab.events[-1].message
-    lab.run(4.0)
+    lab.run(5.0)
     assert lab.controller.halt.name == "imu_level"
     roll, pitch = re.search(r"roll: (\S+), pitch: (\S+)}", lab.controller.halt.message).groups()
-    assert np.hypot(float(roll), float(pitch)) == pytest.approx(5, abs=0.7)
+    assert np.hypot(float(roll), float(pitch)) == pytest.approx(degrees, abs=0.7)
 
-    lab = Lab(2, askew, imu_trim={"roll": float(roll), "pitch": float(pitch)})
+    lab = Lab(seed, askew, imu_trim={"roll": float(roll), "pitch": float(pitch)})
     lab.run(6.0)
     assert lab.controller.halt is None and np.hypot(*lab.robot.position[:2]) < 0.15
 
