@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -33,7 +34,6 @@ from adp_experiments.evaluation.trial import Recovery
 from adp_experiments.workers import Workers
 from adp_sim.conditions import NOMINAL, REALISTIC, Conditions
 from adp_sim.push import DIRECTIONS, direction_name
-from adp_sim.push_kinds import KINDS
 
 Part = Literal[
     "shoves",
@@ -111,15 +111,8 @@ class _Parts:
             how = {"push": "chest", "command": _PUSHED_WHILE[name]}
             result = self._search(self._realistic, **how)
             yield _j80(f"J80, chest, {name}", result, 90)
-            first = result.levels[0].by_direction.values()
-            weak = [
-                (_limit(self._search(self._realistic, directions=[degrees], **how)), degrees)
-                for degrees, success in zip(KINDS["chest"].directions, first, strict=True)
-                if success.rate < J80_SUCCESS
-            ]
-            least, degrees = min(weak, default=(_limit(result), None))
-            note = "none is under the mean" if degrees is None else direction_name(degrees)
-            yield at_least(f"J80, chest, {name}, weakest direction", least, 70, "N s", note)
+            least, weakest = self._weakest(result, **how)
+            yield at_least(f"J80, chest, {name}, weakest direction", least, 70, "N s", weakest)
         result = self._search(self._realistic, push="shoulder", command=STILL)
         yield _j80("J80, shoulder, standing", result, 70)
 
@@ -229,6 +222,18 @@ class _Parts:
         note = f"{on.survived} with, {off.survived} without, of {on.trials}"
         name = f"{dv:g} m/s, realistic: success lost to guards"
         yield at_most(name, 100 * (off.rate - on.rate), 2, "points", note)
+
+    def _weakest(self, result: BenchResult, **how: Any) -> tuple[float, str]:
+        """The least J80 of any direction, and its name. One that fails all sizes is searched."""
+        limits = {}
+        for degrees in self._bench(**how).directions:
+            name = direction_name(float(degrees))
+            rates = ((level.size, level.by_direction[name].rate) for level in result.levels)
+            passed = [size for size, _ in takewhile(lambda pair: pair[1] >= J80_SUCCESS, rates)]
+            limits[name] = max(passed, default=None) or _limit(
+                self._search(result.conditions, directions=[degrees], **how)
+            )
+        return min((limit, name) for name, limit in limits.items())
 
     @cached_property
     def _realistic_limit(self) -> BenchResult:

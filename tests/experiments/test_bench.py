@@ -218,7 +218,7 @@ def test_qualify_holds_each_push_to_its_own_limit(policy, monkeypatch):
     def survives(trial, size):
         if trial.kind.unit == "N s":
             weakness = 40 * (trial.direction == 135) * trial.command[0] / 0.5
-            return size <= 100 - weakness
+            return size <= 100 - weakness - 10 * (trial.direction == 0)
         falls = size > 4.5 or trial.conditions.torso_payload or trial.command[0] < 0
         return not falls
 
@@ -232,8 +232,16 @@ def test_qualify_holds_each_push_to_its_own_limit(policy, monkeypatch):
         "3 m/s, realistic, any direction, backing",
         "2 m/s, realistic, 3 kg on the torso",
     }
-    assert [check.value for check in result["shoves"]] == [100, 100, 100, 60, 100]
+    assert [check.value for check in result["shoves"]] == [100, 90, 90, 60, 100]
     assert "512 of 512" in result["recovery"][0].measured
+
+
+@pytest.mark.parametrize(("size", "direction"), [(80, 180), (100, 180), (120, 135)])
+def test_the_guards_do_not_end_a_hard_recovery(policy, size, direction):
+    kind = replace(KINDS["chest"], watch=1.5)
+    for number in range(4):
+        trial = PushTrial(REALISTIC, (0, 0, 0), kind, (size,), direction, (7, direction, number))
+        assert not str(run_trial(policy, trial)[0]).startswith("guard")
 
 
 def test_sizes_that_share_a_walk_end_as_they_do_alone(policy):

@@ -1,7 +1,7 @@
 """Check a policy against every requirement for shipping it.
 
-Measures pushes under varied conditions, velocity tracking, standing, gait, power and what the
-guards cost. The exit status is 0 if every check passes and 1 if one fails.
+Measures shoves and pushes under varied conditions, calm, velocity tracking, standing, gait, power
+and what the guards cost. The exit status is 1 if a check fails.
 """
 
 import argparse
@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--parts",
         nargs="+",
         metavar="PART",
-        help="some of j80, recovery, commands, power, variations, tracking, standing, stepping, "
-        "gait, guards (default: all)",
+        help="run only some of shoves, calm, hazards, j80, recovery, commands, power, variations, "
+        "tracking, standing, stepping, gait and guards",
     )
     parser.add_argument("--variant", type=int, metavar="N", help="the mode_machine to measure on")
     measuring.add_options(parser, "policy", "trials", "seed", "workers", "output", "force", "json")
