@@ -25,7 +25,7 @@ from adp_sim.conditions import NOMINAL, load_conditions
 from adp_training.transfer import native_success
 
 SEEDS = {"default": (0, 1, 2), "quick": (0, 1)}
-PUSHES, SPEEDS = [3.0, 5.0], (0.5, 1.0)
+PUSHES, SPEEDS = [3.0, 5.5], (0.5, 1.0)
 SETTINGS = BenchSettings(seed=1000, trials=16)
 CURVE_POINTS = 10
 OTHER_ROBOT = """preset: realistic
@@ -94,7 +94,7 @@ def measure_fine_tuning(folder: Path) -> dict[str, object]:
     other = load_conditions(folder / "robot.yaml")
     for name, policy in ("before", Policy.load()), ("after", Policy.load(run / "policy.onnx")):
         with Workers(policy, None, True) as pool:
-            levels = run_levels(pool, other, SETTINGS, [2.0, 3.0])
+            levels = run_levels(pool, other, SETTINGS, [3.0, 4.0])
         result[name] = judge(policy, True) | {"other_robot": {v.dv: v.success for v in levels}}
     return result
 

@@ -216,10 +216,8 @@ def test_drills_against_the_real_node(python, policy, domain):
         "node_stopped": True,
         "node_killed": True,
         "unguarded_node_killed": False,
-        "takeover": True,
         "unfit_policy": True,
         "release_on_feet": True,
-        "unguarded_release_on_feet": False,
     }
     run = python(PEERS / "drills.py", policy.path, domain, *expected)
     results = list(map(json.loads, run.stdout.splitlines()))

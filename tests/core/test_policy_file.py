@@ -113,7 +113,8 @@ def test_bad_metadata_is_named(policy, changes, message):
 
 def test_the_self_test_catches_a_graph_that_computes_something_else(policy):
     def rescale(graph):
-        for tensor in graph.initializer:
+        tensors = [part for part in policy_format.walk(graph) if isinstance(part, onnx.TensorProto)]
+        for tensor in tensors:
             if len(tensor.dims) == 2 and tensor.data_type == onnx.TensorProto.FLOAT:
                 values = onnx.numpy_helper.to_array(tensor) * np.float32(1.01)
                 tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))

@@ -16,7 +16,7 @@ def cache(monkeypatch, tmp_path):
 
 
 def test_the_verdict_is_remembered_for_one_policy_on_one_variant(cache, monkeypatch):
-    policy = Policy.load()
+    policy = Policy.load(variant=4)
     assert fitness.unfit(policy, 4) is None
     monkeypatch.setattr(fitness, "ProcessPoolExecutor", lambda *_: 1 / 0)
     assert fitness.unfit(policy, 4) is None

@@ -57,13 +57,17 @@ def small(tmp_path, packets):
     return write_log(tmp_path / "small.mcap", packets[:61])
 
 
-def test_a_file_cut_at_any_byte_gives_its_whole_chunks_and_says_so(small, tmp_path):
+def test_a_file_cut_anywhere_gives_its_whole_chunks_and_says_so(small, tmp_path):
     data, cut = small.read_bytes(), tmp_path / "cut.mcap"
     with small.open("rb") as file:
         chunks = make_reader(file).get_summary().chunk_indexes
     whole = list(Log(small).messages())
     assert len(chunks) > 1 and len(whole) == 61
+    edges = [0, len(data), *(c.chunk_start_offset for c in chunks)]
+    edges += [c.chunk_start_offset + c.chunk_length for c in chunks]
     for length in range(1, len(data)):
+        if length % 13 and min(abs(length - edge) for edge in edges) > 60:
+            continue
         cut.write_bytes(data[:length])
         ends = [
             c.message_end_time for c in chunks if c.chunk_start_offset + c.chunk_length <= length

@@ -18,8 +18,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from adp_cli.main import main
 from adp_core.errors import AdpError
-from adp_core.g1 import STANDARD
-from adp_core.policy import Policy
+from adp_core.g1 import BUILDS, STANDARD
+from adp_core.policy import SHIPPED_POLICIES, Policy
 from adp_core.settings import load_settings
 from adp_training.checkpoint import FILE_NAME, Checkpoint
 from adp_training.config import TrainConfig
@@ -85,7 +85,8 @@ def test_onnx_matches_torch_and_ignores_yaw_and_the_quaternions_sign(run):
 def assert_sends_the_targets_of_training(folder):
     checkpoint, policy = Checkpoint.load(folder), Policy.load(folder / "policy.onnx")
     exact = dict.fromkeys(["attitude_bias", "gyro_bias", "encoder_offset", "slope"], 0)
-    robots = checkpoint.config.robots.model_copy(update=exact | {"sensor_noise": (0, 0)})
+    exact |= dict.fromkeys(["sensor_noise", "sensor_delay"], (0, 0))
+    robots = checkpoint.config.robots.model_copy(update=exact)
     trainer = Trainer(checkpoint.config.model_copy(update={"robots": robots}), None)
     trainer.ppo.load_state_dict(checkpoint.state["ppo"]["weights"])
     task, actor, slots = trainer.task, trainer.ppo.actor, robots.build.to_slots
@@ -122,7 +123,7 @@ def test_the_manuals_new_observation_and_new_reward_reach_the_policy_file(tmp_pa
     """Each of the page's examples is added, as the page says, to a copy of the package."""
     root, package = pytestconfig.rootpath, tmp_path / "adp_training"
     shutil.copytree(root / "training" / "adp_training", package)
-    page = (root / "docs" / "training.md").read_text().partition("## Adding an observation")[2]
+    page = (root / "docs" / "task.md").read_text().partition("## Adding an observation")[2]
     for name, code in re.findall(r"```python\n# adp_training/(\S+\.py)\n(.*?)```", page, re.S):
         (package / name).write_text((package / name).read_text() + "\n\n" + code)
     (weight,) = re.findall(r"`(\w+: Number = .*?)`", page)
@@ -313,6 +314,13 @@ def test_the_printed_config_reads_back_and_the_shipped_policy_came_from_it(tmp_p
     assert config.model_dump(exclude=unrelated) == trained.model_dump(exclude=unrelated)
 
 
+def test_every_build_has_one_shipped_policy_and_the_others_came_from_the_standard_one():
+    standard, *others = map(Policy.load, SHIPPED_POLICIES)
+    assert sorted(v for policy in (standard, *others) for v in policy.variants) == sorted(BUILDS)
+    assert {policy.provenance["config"]["init"]["sha256"] for policy in others} == {standard.sha256}
+    assert not any("dirty" in policy.provenance["commit"] for policy in (standard, *others))
+
+
 def test_conditions_widen_the_randomisation(tmp_path, capsys):
     path = tmp_path / "lab.yaml"
     path.write_text("variant: 18\ndelay: 0.04\njoint_strength: {left_knee_joint: 0.5}")
@@ -333,7 +341,7 @@ def test_conditions_widen_the_randomisation(tmp_path, capsys):
     ("conditions", "status", "text"),
     [
         ("variant: 6", 2, "5 and 6 have different joints"),
-        ("delay: 0.045", 0, "sensor_delay:\n  - 0.0\n  - 0.005"),
+        ("delay: 0.055", 0, "sensor_delay:\n  - 0.0\n  - 0.015"),
         ("joint_damping: {waist_roll_joint: 0.5}", 0, "waist_roll_joint: 0.5"),
         ("floor: tiles", 2, "its floors are flat"),
         ("hands: dex3", 2, "robots.hands=dex3"),

@@ -7,14 +7,16 @@ import torch
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
 from adp_core.g1 import STANDARD
+from adp_core.settings import load_settings
 from adp_sim.conditions import REALISTIC
 from adp_training import symmetry
-from adp_training.config import Pushes, Rewards, TrainConfig
+from adp_training.config import Pushes, Rewards, TrainConfig, recipe_file
 from adp_training.coverage import covering
 from adp_training.engines.table import StateTable
 from adp_training.features import DYNAMICS, KINEMATICS, Features
 from adp_training.priors._base import Base
 from adp_training.randomness import RandomSource
+from adp_training.schedule import reward_weights
 from adp_training.task import rewards
 from adp_training.task.disturbances import SECTORS, PushCurriculum
 from adp_training.task.observations import ACTOR, ObservationTerm
@@ -264,3 +266,16 @@ def test_a_joints_damping_and_friction_are_drawn_up_to_their_factors():
     damping, friction = (values[3] / values[9] for values in (table.damping, table.dry_friction))
     assert 1 <= damping.min() < 1.1 and 1.9 < damping.max() <= 2
     assert 0 <= friction.min() < 0.1 and 0.9 < friction.max() <= 1
+
+
+def test_the_manuals_table_has_every_reward_with_its_weights(pytestconfig):
+    page = (
+        (pytestconfig.rootpath / "docs" / "rewards.md")
+        .read_text("utf-8")
+        .replace("\N{MINUS SIGN}", "-")
+    )
+    rows = [line.split(" | ") for line in page.splitlines() if line.startswith("| `")]
+    for column, file in (2, None), (3, recipe_file("shipped")):
+        config = load_settings(TrainConfig, file)
+        listed = {row[0].strip("| `"): float(row[column]) for row in rows}
+        assert listed == pytest.approx(reward_weights(config, config.steps))

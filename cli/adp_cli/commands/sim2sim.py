@@ -12,7 +12,7 @@ from adp_core.errors import AdpError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    shipped = "default, gentle, hard_pushes, lab or rehearsal"
+    shipped = "default, gentle, hard_pushes, lab, rehearsal or shoves"
     add("--scenario", metavar="NAME", help=f"play this YAML file, or {shipped}")
     add(
         "--conditions",

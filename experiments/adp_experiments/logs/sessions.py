@@ -171,14 +171,14 @@ def push_trial(rng: np.random.Generator) -> tuple[Scenario, Shove]:
 
 
 def hidden_robot(rng: np.random.Generator) -> Conditions:
-    """One with hands, 45 ms of delay, a weak knee, and linkages as they were found on a real G1."""
+    """One with hands, 44 ms of delay in all, a weak knee, and linkages like a real G1's."""
     linkages = [f"{joint}_{{}}_joint" for joint in ("left_ankle", "right_ankle", "waist")]
     damping = {name.format("pitch"): rng.uniform(1.4, 1.7) for name in linkages}
     damping |= {name.format("roll"): rng.uniform(0.46, 0.55) for name in linkages}
     return REALISTIC.but(
         hand_mass=rng.uniform(0.4, 0.8),
         torso_payload=rng.uniform(0, 2),
-        delay=0.035,
+        delay=0.034,
         linkage_damping=False,
         joint_strength={f"{rng.choice(['left', 'right'])}_knee_joint": rng.uniform(0.7, 0.85)},
         joint_damping=damping,

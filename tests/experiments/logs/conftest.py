@@ -58,10 +58,11 @@ def policy():
 
 
 @pytest.fixture(scope="session")
-def record(policy, tmp_path_factory):
+def record(tmp_path_factory):
     def run(duration, events, conditions="realistic", hanging=False):
         path = tmp_path_factory.mktemp("session") / "run.mcap"
         scenario = Scenario(duration=duration, events=events, conditions=conditions)
+        policy = Policy.load(variant=scenario.conditions.variant)
         sessions.record(policy, scenario, path, hanging=hanging)
         return path
 

@@ -209,7 +209,7 @@ def test_a_hidden_robot_is_fitted(policy, tmp_path):
     (segment,) = scan.scan(Log(tmp_path / "run.mcap"), "rubber", sessions.weighed_mass(true), False)
     fit = RobotFit.of(segment.recording, segment.estimate)
     fitted, delay = fit.conditions(REALISTIC), fit.actuation.delay
-    assert delay.low <= 0.044 <= delay.high and fitted.delay == pytest.approx(0.035, abs=0.003)
+    assert delay.low <= 0.044 <= delay.high and fitted.delay == pytest.approx(0.034, abs=0.003)
     assert fitted.strength == pytest.approx(true.strength, rel=0.08)
     damping = [one.damping for one in (fitted, true)]
     assert damping[0] == pytest.approx(damping[1], rel=0.1)
