@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
-from scipy.ndimage import minimum_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from adp_core.build import Build
 from adp_core.constants import GRAVITY, Array
@@ -31,6 +31,8 @@ _WINDOW, _STRIDE, _MOST_SAMPLES = 0.05, 4, 2000
 """The equations are averaged twice over these seconds, and are taken every so many rows."""
 _CLEARANCE, _UNLOADED = 0.01, 0.15
 """A foot swings if it is this far (m) above the other, with less than this share of the weight."""
+_BOTH_STEPS = 1.0
+"""Seconds around a step on one foot in which a walking robot also stands on the other."""
 _OUTLIER = (12.0, 8.0, 6.0, 5.0, 5.0, 5.0)
 """Standard deviations from which a moment counts as pushed, in each round of reweighting."""
 _LEAST_NOISE, _MEAN_NOISE = (6.0, 6.0, 15.0, 2.0, 2.0, 1.0), (2.0, 2.0, 4.0, 0.6, 0.6, 0.4)
@@ -111,11 +113,14 @@ def calibrate(
         raise NoCalibration(f"the torque of {which} always reads the same")
     force = Calibration.assumed(build, build.mass).unexplained(build, sensed, dynamics)
     load, lifted = _loads(build, dynamics, force)
+    alone = upright[:, None] & lifted[:, ::-1]
+    firm = maximum_filter1d(alone & (load > SCALE_RANGE[0]), round(_BOTH_STEPS / PERIOD), axis=0)
     for side, name in enumerate(("left", "right")):
-        alone = load[upright & lifted[:, 1 - side], side]
-        if len(alone) * PERIOD >= LEAST_TIME and np.median(alone) < -_UNLOADED:
+        carried = load[alone[:, side] & firm[:, 1 - side], side]
+        if len(carried) * PERIOD >= LEAST_TIME and np.median(carried) < _UNLOADED:
             raise NoCalibration(
-                f"by its torques the {name} leg pulls on the floor: a sign is wrong"
+                f"by its torques the {name} leg carries nothing while the robot stands on it. "
+                "One of them may have the wrong sign"
             )
     outside = smooth(np.einsum("nij,nj->ni", dynamics.to_outside[:, :3], force), 1.0)
     carried = build.mass - (sensed.rotation[:, 2] * outside).sum(axis=1) / GRAVITY
