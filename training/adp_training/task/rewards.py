@@ -96,6 +96,16 @@ def overheat(m: Motion, near: float = 0.55, cap: float = 2) -> Tensor:
     return m.resting * _excess(m.mean_torque.abs() / m.lasting_torque, near).sum(0).clamp_(max=cap)
 
 
+def heels(m: Motion, front: float = 0.015, span: float = 0.03) -> Tensor:
+    """Resting with the weight less than `front` (m) ahead of the ankles.
+
+    Right above them no torque is needed, but the heel ends 5 cm behind. A tilt of 2 degrees in the
+    IMU takes half of that margin.
+    """
+    ahead = m.mean_torque[m.build.joints_of("ankle_pitch")].sum(0) / m.table.weight
+    return m.resting * ((front - ahead) / span).clamp_(0, 2)
+
+
 def fidget(m: Motion) -> Tensor:
     return m.resting * m.table.joint_vel.abs().sum(0)
 
