@@ -122,6 +122,17 @@ def test_a_recovery_is_spared_the_gated_share_of_a_term(task, share):
     torch.testing.assert_close(reward, -rewards.posture(task.motion) * (1 - share + share * calm))
 
 
+def test_only_a_robot_that_rests_on_its_heels_pays_for_it():
+    task = task_of(robots=PLAIN, commands={"standing_share": 1})
+    task.step(torch.zeros(23, 12))
+    motion, ankles = task.motion, STANDARD.joints_of("ankle_pitch")
+    ahead = torch.tensor([-0.03, 0.0, 0.03]).repeat(4)
+    # A positive torque presses the toes down, and so carries weight that lies ahead of the ankles.
+    motion.mean_torque[ankles] = ahead * motion.table.weight / 2
+    costs = torch.tensor([1.5, 0.5, 0]).repeat(4)
+    torch.testing.assert_close(rewards.heels(motion), costs * motion.resting)
+
+
 @pytest.mark.parametrize(("terminations", "ends"), [({}, False), ({"height": 0.9}, True)])
 @pytest.mark.parametrize("tilt", [0.78, 0])
 def test_the_recipe_sets_terminations_or_leaves_them_out(terminations, ends, tilt):
