@@ -32,7 +32,7 @@ class Legs:
         self._feet = [self._model.getFrameId(link) for link in build.foot_links]
 
     def follow(self, stride: Stride) -> dict[str, Array]:
-        """The fields of a `Snapshot` that describe a pose, for each of the motion's states.
+        """The fields of a `Snapshot` that describe a pose, for each of the stride's states.
 
         The pelvis turns as the rigid body does, and the centres of mass coincide.
         """
