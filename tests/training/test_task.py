@@ -122,15 +122,14 @@ def test_a_recovery_is_spared_the_gated_share_of_a_term(task, share):
     torch.testing.assert_close(reward, -rewards.posture(task.motion) * (1 - share + share * calm))
 
 
-def test_only_a_robot_that_rests_on_its_heels_pays_for_it():
+def test_feet_that_push_against_each_other_at_rest_cost_and_a_shared_force_does_not():
     task = task_of(robots=PLAIN, commands={"standing_share": 1})
     task.step(torch.zeros(23, 12))
-    motion, ankles = task.motion, STANDARD.joints_of("ankle_pitch")
-    ahead = torch.tensor([-0.03, 0.0, 0.03]).repeat(4)
-    # A positive torque presses the toes down, and so carries weight that lies ahead of the ankles.
-    motion.mean_torque[ankles] = ahead * motion.table.weight / 2
-    costs = torch.tensor([1.5, 0.5, 0]).repeat(4)
-    torch.testing.assert_close(rewards.heels(motion), costs * motion.resting)
+    forces = task.motion.table.foot_force.zero_()
+    forces[0, 1], forces[1, 1, :6], forces[1, 1, 6:] = 20, 20, -20
+    costs = torch.tensor([0.0] * 6 + [4.0] * 6)
+    assert task.motion.resting.min() > 0
+    torch.testing.assert_close(rewards.squeeze(task.motion), costs * task.motion.resting)
 
 
 @pytest.mark.parametrize(("terminations", "ends"), [({}, False), ({"height": 0.9}, True)])

@@ -249,7 +249,7 @@ class Rewards(Settings):
     low_step: Number = -1.0
     heat: Number = -0.03
     overheat: Number = 0.0
-    heels: Number = 0.0
+    squeeze: Number = 0.0
     fidget: Number = -0.01
     shuffle: Number = -1.0
     action_rate: Number = -0.012

@@ -96,14 +96,13 @@ def overheat(m: Motion, near: float = 0.55, cap: float = 2) -> Tensor:
     return m.resting * _excess(m.mean_torque.abs() / m.lasting_torque, near).sum(0).clamp_(max=cap)
 
 
-def heels(m: Motion, front: float = 0.015, span: float = 0.03) -> Tensor:
-    """Resting with the weight less than `front` (m) ahead of the ankles.
+def squeeze(m: Motion, newtons: float = 10, cap: float = 9) -> Tensor:
+    """The level force with which the feet of a robot at rest push against each other.
 
-    Right above them no torque is needed, but the heel ends 5 cm behind. A tilt of 2 degrees in the
-    IMU takes half of that margin.
+    It does no work, but it heats the hips, and makes the feet creep on a floor that gives.
     """
-    ahead = m.mean_torque[m.build.joints_of("ankle_pitch")].sum(0) / m.table.weight
-    return m.resting * ((front - ahead) / span).clamp_(0, 2)
+    between = (m.table.foot_force[0, :2] - m.table.foot_force[1, :2]) / (2 * newtons)
+    return m.resting * between.square_().sum(0).clamp_(max=cap)
 
 
 def fidget(m: Motion) -> Tensor:
