@@ -1,4 +1,4 @@
-"""A policy file, a log and a report as the release of each format version wrote them."""
+"""Users' files, as the release of each format version wrote them."""
 
 import json
 import shutil
@@ -60,3 +60,9 @@ def test_a_new_report_replaces_one_of_version_1_and_keeps_its_columns_and_keys(t
     assert old.keys() <= new.keys() and old["logs"][0].keys() <= new["logs"][0].keys()
     old, new = ((at / "report-1.pushes.csv").read_text("utf-8-sig") for at in (SAMPLES, tmp_path))
     assert new.startswith(old.partition("report_version")[0])
+
+
+def test_study_results_of_version_1_give_their_tables_and_plots(tmp_path):
+    assert main(["tables", str(SAMPLES / "study-1.json"), "--page", str(tmp_path / "p.md")]) == 0
+    assert "| `adp` | 2 | 100 | 70 (67 to 73) | 167 |" in (tmp_path / "p.md").read_text()
+    assert len(list(tmp_path.glob("p-*.png"))) == 3
