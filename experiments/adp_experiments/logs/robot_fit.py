@@ -17,6 +17,9 @@ _SAME = 0.05
 """A factor that is this near to 1 is not written down."""
 _HEAVIER, _MISREAD = 1.08, 0.25
 """The multiple of the expected mass, and the error of the torques' scale, that call for a check."""
+_SURE = {"strength": 1.5, "damping": 1.5, "friction": 1.0}
+"""A joint differs from the rest if it is further off than this many half intervals. Of 29 sound
+motors, one or two would leave a 95 % interval by chance."""
 _MASS_ERRORS = (0.4, 0.04)
 """kg in the torso and in each hand: standard deviations for what the model leaves out."""
 
@@ -104,8 +107,8 @@ class RobotFit:
                 usual = float(np.broadcast_to(usuals, len(names))[names.index(joint.name)])
                 if fitted := getattr(joint, kind):
                     found.pop(joint.name, None)
-                    factor = fitted.value / usual
-                    if abs(factor - 1) > _SAME and not fitted.low < usual < fitted.high:
+                    factor, doubt = fitted.value / usual, (fitted.high - fitted.value) / usual
+                    if abs(factor - 1) > max(_SAME, _SURE[kind] * doubt):
                         found[joint.name] = round(min(max(factor, 0.0), most), 2)
             return found
 
