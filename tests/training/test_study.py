@@ -96,7 +96,7 @@ def test_a_result_is_not_reused_once_the_code_has_changed(grid, monkeypatch, tmp
 
 
 def test_the_papers_study_has_its_recipe_and_five_seeds_for_the_first_table():
-    jobs = jobs_of(CONFIG_DIR / "study.yaml")
+    jobs = jobs_of(CONFIG_DIR / "study_paper.yaml")
     seeds = Counter(job.variant for job in jobs)
     assert [seeds[name] for name in ("none", "constant", "pointwise", "amp", "adp")] == [5] * 5
     assert {seeds[name] for name in ABLATIONS if name != "adp"} == {3}
