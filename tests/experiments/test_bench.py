@@ -315,3 +315,14 @@ def test_the_vendors_shin_stays_above_the_sole_in_a_backward_diagonal_recovery(p
         lowest = (corners @ data.geom_xmat[shin, 6:]).min() + data.geom_xpos[shin, 2]
         gaps.append(lowest - min(data.geom(f"{side}_sole{i}").xpos[2] - 0.005 for i in range(4)))
     assert not walk.fall and 0.015 < min(gaps) < 0.04
+
+
+@pytest.mark.parametrize("variant", [5, 4, 6, 18])
+def test_each_shipped_policy_takes_gentle_shoves(variant):
+    # A policy that is loath to step can take hard shoves, and yet topple after these.
+    settings = BenchSettings(
+        push="chest", command=STILL, sizes=[20, 30], directions=[0, 180], trials=2
+    )
+    conditions = REALISTIC.but(variant=variant)
+    result = run_benchmark(Policy.load(variant=variant), conditions, settings, workers=1)
+    assert [level.success.rate for level in result.levels] == [1, 1]
