@@ -43,9 +43,7 @@ def references_from(paths: Sequence[Path], rate: float, build: Build) -> Referen
             f"a clip must have {RATES[0]:g} to {RATES[1]:g} frames a second, not {rate:g}"
         )
     clips = [_clip(path, rate, build).rows().T.numpy() for path in paths]
-    return ReferenceSet(
-        build, np.array([len(clip) for clip in clips]), np.concatenate(clips), False
-    )
+    return ReferenceSet(build, np.array([len(clip) for clip in clips]), np.concatenate(clips), 0)
 
 
 def _clip(path: Path, rate: float, build: Build) -> Snapshot:
