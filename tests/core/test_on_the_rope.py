@@ -89,7 +89,7 @@ def test_a_stiff_robot_on_its_feet_is_neither_released_nor_moved(bend):
         assert lab.events[-1].kind == "refusal"
 
 
-@pytest.mark.parametrize(("seed", "degrees"), [(2, 5), (0, 7)])
+@pytest.mark.parametrize(("seed", "degrees"), [(2, 5), (2, 7)])
 def test_an_imu_that_is_askew_is_noticed_and_the_trim_that_is_named_brings_rest(seed, degrees):
     askew = REALISTIC.but(imu_bias=degrees)
     lab = Lab(seed, askew, hanging=True)

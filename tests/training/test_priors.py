@@ -48,16 +48,13 @@ def test_the_rewards_of_both_losses():
     torch.testing.assert_close(prior_reward(score, "cross_entropy"), -(1 - score.sigmoid()).log())
 
 
-@pytest.mark.parametrize(
-    ("spacing", "windows"), [(1, [[5, 6, 7, 8], [6, 6, 7, 8]]), (2, [[2, 4, 6, 8], [6, 6, 6, 8]])]
-)
-def test_a_window_holds_the_last_frames_of_one_episode(references, spacing, windows):
-    prior = make(references, window=4, spacing=spacing, features=["com_velocity"])
+def test_a_window_holds_the_last_frames_of_one_episode(references):
+    prior = make(references, window=4, features=["com_velocity"])
     for step in range(8):
         snapshot = walking(references, 0)
         snapshot.com_vel[2] = (step + 1) * 0.25
         prior.reward(snapshot, (torch.arange(64) == 1) & (step == 4))
-    assert prior.windows[:2, 2::3].tolist() == windows
+    assert prior.windows[:2, 2::3].tolist() == [[5, 6, 7, 8], [6, 6, 7, 8]]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pinocchio as pin
 import pytest
 import torch
 
+from adp_cli.main import main
 from adp_core.constants import CONTROL_PERIOD, GRAVITY
 from adp_core.errors import AdpError
 from adp_core.g1 import STANDARD, build_of
@@ -18,11 +19,10 @@ from adp_training.features import DYNAMICS, Features
 from adp_training.references import generate, solving, store
 from adp_training.references.body import RigidBody
 from adp_training.references.cache import references_for
-from adp_training.references.generate import command_grid, generate_references, motion_snapshot
+from adp_training.references.generate import command_grid, generate_references, stride_snapshot
 from adp_training.references.legs import Legs
-from adp_training.references.motion import LIFT
 from adp_training.references.store import ReferenceSet
-from adp_training.references.stride import FRICTION, StrideSolver, gait_for
+from adp_training.references.stride import FRICTION, LIFT, StrideSolver, gait_for
 from adp_training.snapshot import Snapshot
 from adp_training.trainer import Trainer
 
@@ -94,7 +94,7 @@ def test_forces_stay_in_the_friction_cones_and_under_the_soles(stride):
 
 def test_a_stride_follows_its_command_and_has_the_right_contacts(stride):
     features = unscaled(
-        motion_snapshot(STANDARD, stride, Legs(STANDARD, BODY).follow(stride), BODY.mass)
+        stride_snapshot(STANDARD, stride, Legs(STANDARD, BODY).follow(stride), BODY.mass)
     )
     assert len(features) == 22
     np.testing.assert_allclose(features[-3:].mean(1), 0, atol=0.01)
@@ -213,3 +213,14 @@ def test_the_cache_serves_only_the_same_commands_and_robot(references, tmp_path,
     references_for(Commands(), build_of(5, "dex3"))
     references_for(Commands(), build_of(4))
     assert len(solved) == 5
+
+
+def test_a_set_is_plotted_and_filmed(references, tmp_path, capsys):
+    references.save(tmp_path / "set.npz")
+    shown = ["reference", f"prior.references={tmp_path / 'set.npz'}"]
+    assert main([*shown, "--plot", str(tmp_path / "set.png")]) == 0
+    assert main([*shown, "--clips", "999"]) == 2
+    assert "by numbers from 0 to" in capsys.readouterr().err
+    ReferenceSet(STANDARD, np.array([3]), references.frames[:3], True).save(tmp_path / "set.npz")
+    assert main([*shown, "--video", str(tmp_path / "set.gif")]) == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"set.npz", "set.png", "set.gif"}

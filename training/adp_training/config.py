@@ -315,15 +315,11 @@ class PriorSettings(Settings):
     """Names of functions in `features/`. By default the kind's own."""
     references: Path | None = None
     """A file from `adp reference`. By default the run solves its own."""
-    recoveries: Annotated[int, Field(ge=0, le=4096)] = 0
-    """Pushes from which the run's own references recover, beside their strides."""
     weight: NonNegative = 0.5
     tolerance: Positive = 0.7
     """For `pointwise`: the RMS distance from the references at which the reward is 1 / e."""
     loss: Literal["least_squares", "cross_entropy"] = "least_squares"
     window: Annotated[int, Field(ge=1, le=64)] = 8
-    spacing: Annotated[int, Field(ge=1, le=16)] = 1
-    """Control steps between the frames of a window."""
     gradient_penalty: NonNegative = 20.0
     hidden: Widths = (128, 64)
     learning_rate: LearningRate = 5e-4
@@ -424,9 +420,8 @@ class TrainConfig(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> "TrainConfig":
-        for name in "references", "recoveries":
-            if getattr(self.second_prior, name):
-                raise ValueError(f"both priors use prior.{name}; leave out second_prior.{name}")
+        if self.second_prior.references:
+            raise ValueError("both priors use prior.references; leave out second_prior.references")
         for name in "actor_observations", "critic_observations":
             if not any(getattr(self.task, name).values()):
                 raise ValueError(f"task.{name} must leave at least one on")

@@ -66,11 +66,7 @@ def measure(config: TrainConfig, rounds: int) -> dict[str, Any]:
 
     Speeds are those of each engine's median iteration, over all workers.
     """
-    clips = (
-        references_for(config.commands, config.robots.build, 1, config.prior.recoveries)
-        if config.priors
-        else None
-    )
+    clips = references_for(config.commands, config.robots.build, 1) if config.priors else None
     trainers = {name: Trainer(config.model_copy(update={"engine": name}), clips) for name in _TURNS}
     policy = Policy.load(variant=config.robots.variants[0])
     walks = {name: _walk(trainer, policy) for name, trainer in trainers.items()}

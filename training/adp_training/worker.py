@@ -70,7 +70,7 @@ def _trainer(
     clips = references and (
         torch.tensor(references.lengths),
         torch.tensor(references.frames),
-        references.strides,
+        references.periodic,
     )
     settings = config.model_dump(mode="json")
     settings, clips, start, state = parallel.from_first([settings, clips, start, state])
@@ -79,8 +79,8 @@ def _trainer(
     if changes := _changes(first, config, _MAY_DIFFER):
         raise AdpError(f"worker 0 has other settings than worker {parallel.rank()} ({changes})")
     if clips:
-        lengths, frames, strides = clips
-        references = ReferenceSet(config.robots.build, lengths.numpy(), frames.numpy(), strides)
+        lengths, frames, periodic = clips
+        references = ReferenceSet(config.robots.build, lengths.numpy(), frames.numpy(), periodic)
     trainer = Trainer(config, references)
     if state:
         trainer.restore(state)
@@ -130,7 +130,7 @@ def _references(config: TrainConfig, folder: Path, resuming: bool) -> ReferenceS
         references = ReferenceSet.load(config.prior.references, build)
         references.check_covers(config.commands.ranges, config.prior.references)
     else:
-        references = references_for(config.commands, build, config.threads, config.prior.recoveries)
+        references = references_for(config.commands, build, config.threads)
     references.save(copy)
     return references
 

@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     elif stored:
         references = ReferenceSet.load(stored, build)
     else:
-        references = references_for(config.commands, build, config.threads, config.prior.recoveries)
+        references = references_for(config.commands, build, config.threads)
     clips = showing.chosen_clips(references, args.clips)
     if output:
         references.save(output)
@@ -73,9 +73,9 @@ def run(args: argparse.Namespace) -> int:
         showing.film_clips(
             clips, Conditions(variant=build.variant, hands=config.robots.hands), args.video
         )
+    noun = "strides" if references.periodic else "recorded clips"
     print(
-        f"{output or stored} has {references.strides} strides and "
-        f"{len(references.lengths) - references.strides} other clips. "
+        f"{output or stored} has {len(references.lengths)} {noun}. "
         f"Next: adp train prior.references={output or stored}"
     )
     return 0

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from adp_training.features import STANDING_HEIGHT, feature
+from adp_training.features import feature
 from adp_training.snapshot import CONTACT_SHARE, Snapshot
 
 
@@ -39,9 +39,3 @@ def command(s: Snapshot) -> Tensor:
 @feature(0.5, 0.5, 0.8)
 def error(s: Snapshot) -> Tensor:
     return s.error
-
-
-@feature(0.04)
-def height(s: Snapshot) -> Tensor:
-    """Of the pelvis, less a standing one's. The paper has no such feature."""
-    return s.base_pos[2:] - STANDING_HEIGHT

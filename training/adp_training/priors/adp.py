@@ -1,7 +1,6 @@
 """The adversarial dynamics prior: a discriminator between reference and policy windows."""
 
 import itertools
-from collections import deque
 
 import torch
 from torch import Tensor, nn
@@ -37,17 +36,14 @@ class Prior(Base):
         self, settings: PriorSettings, references: ReferenceSet, random: RandomSource
     ) -> None:
         super().__init__(settings, references, random)
-        self._references = ReferenceWindows(
-            references, self.features, settings.window, settings.spacing
-        )
+        self._references = ReferenceWindows(references, self.features, settings.window)
         size = settings.window * len(self.features.scales)
         widths = itertools.pairwise([size, *settings.hidden, 1])
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in widths)
         self.optimisers = [adam(list(self.parameters()), settings.learning_rate)]
         self.windows = torch.zeros(random.count, size, dtype=compute_dtype())
         """Each environment's latest."""
-        self._earlier = deque([self.windows] * settings.spacing, settings.spacing)
-        self._age = torch.zeros(random.count, dtype=torch.long)
+        self._starting = torch.arange(random.count)
         self._seen: list[tuple[Tensor, Tensor]] = []
 
     def _layers(self) -> list[Tensor]:
@@ -57,11 +53,9 @@ class Prior(Base):
     def reward(self, snapshot: Snapshot, fell: Tensor) -> Tensor:
         """An episode's first frame fills its window."""
         frame = self.features(snapshot).T.contiguous().to(self.windows.dtype)
-        self.windows = torch.cat([self._earlier[0][:, frame.shape[1] :], frame], dim=1)
-        starting = (self._age < self.settings.spacing).nonzero()[:, 0]
-        self.windows[starting] = frame[starting].repeat(1, self.settings.window)
-        self._earlier.append(self.windows)
-        self._age.add_(1).masked_fill_(fell, 0)
+        self.windows = torch.cat([self.windows[:, frame.shape[1] :], frame], dim=1)
+        self.windows[self._starting] = frame[self._starting].repeat(1, self.settings.window)
+        self._starting = fell.nonzero()[:, 0]
         if not self._seen:  # The weights stay as they are until the next update.
             self._judging = self._layers()
         self._seen.append((self.windows, situation_of(snapshot)))

@@ -14,21 +14,19 @@ from adp_training.config import Commands
 from adp_training.references.store import ReferenceSet
 
 
-def references_for(
-    commands: Commands, build: Build, workers: int = 0, recoveries: int = 0
-) -> ReferenceSet:
+def references_for(commands: Commands, build: Build, workers: int = 0) -> ReferenceSet:
     """From the cache, or else solved by `workers` processes, where 0 takes every core."""
     sources = sorted(Path(__file__).parent.glob("*.py"))
     sources += [Path(snapshot.__file__), Path(model.__file__)]
     robot = urdf_text(build), build.pose.tolist(), build.lower.tolist(), build.upper.tolist()
     code = [source.read_bytes() for source in sources], version("casadi")
-    key = digest(repr((commands.ranges, recoveries, robot, code)).encode())
+    key = digest(repr((commands.ranges, robot, code)).encode())
     path = cache_folder() / f"references-{key}.npz"
     with contextlib.suppress(AdpError):  # It is absent or damaged.
         return ReferenceSet.load(path, build)
     from adp_training.references.generate import generate_references  # CasADi loads slowly.
 
-    references = generate_references(commands, build, workers, recoveries)
+    references = generate_references(commands, build, workers)
     with contextlib.suppress(AdpError):  # A cache that cannot be written costs only time.
         references.save(path)
     return references

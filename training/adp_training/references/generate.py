@@ -1,7 +1,6 @@
-"""Solves strides over the whole command range, and recoveries from pushes on them."""
+"""Solves strides over the whole command range."""
 
 import itertools
-from typing import cast
 
 import numpy as np
 from tqdm import tqdm
@@ -10,16 +9,13 @@ from adp_core.build import Build
 from adp_core.constants import CONTROL_PERIOD, GRAVITY, Array
 from adp_training.config import Commands
 from adp_training.references.body import RigidBody
-from adp_training.references.motion import RigidMotion
-from adp_training.references.solving import solve_recoveries, solve_strides
+from adp_training.references.solving import solve_strides
 from adp_training.references.store import ReferenceSet
 from adp_training.references.stride import Stride
 from adp_training.snapshot import Snapshot
 
 _GRID_SPACING = (0.2, 0.25, 0.5)
 """Forward m/s, left m/s and yaw rad/s, at most."""
-_PUSHED_STANDING = 0.3
-"""The share of recoveries that begin at a zero command."""
 
 
 def command_grid(commands: Commands) -> Array:
@@ -35,35 +31,26 @@ def _from_zero(end: float, spacing: float) -> Array:
     return np.linspace(0, end, 1 + int(np.ceil(abs(end) / spacing - 1e-9)))
 
 
-def motion_snapshot(
-    build: Build, motion: RigidMotion, poses: dict[str, Array], mass: float
-) -> Snapshot:
+def stride_snapshot(build: Build, stride: Stride, poses: dict[str, Array], mass: float) -> Snapshot:
     """A sample for each knot. As in a rollout, a force goes with the state that it led to."""
     return Snapshot.of(
         build,
-        command=np.repeat(motion.command[:, None], motion.force.shape[2], axis=1),
-        com_vel=motion.velocity[:, 1:],
-        momentum=motion.momentum[:, 1:],
-        momentum_rate=np.diff(motion.momentum) / CONTROL_PERIOD,
-        foot_load=motion.force / (mass * GRAVITY),
+        command=np.repeat(stride.command[:, None], stride.force.shape[2], axis=1),
+        com_vel=stride.velocity[:, 1:],
+        momentum=stride.momentum[:, 1:],
+        momentum_rate=np.diff(stride.momentum) / CONTROL_PERIOD,
+        foot_load=stride.force / (mass * GRAVITY),
         base_vel=np.diff(poses["base_pos"]) / CONTROL_PERIOD,
-        base_ang_vel=motion.ang_vel[:, 1:],
+        base_ang_vel=stride.ang_vel[:, 1:],
         joint_vel=np.diff(poses["joint_pos"]) / CONTROL_PERIOD,
         **{name: values[..., 1:] for name, values in poses.items()},
     )
 
 
-def generate_references(
-    commands: Commands, build: Build, workers: int = 0, recoveries: int = 0
-) -> ReferenceSet:
-    """Solved by `workers` processes, where 0 takes every core. `recoveries` are tried."""
+def generate_references(commands: Commands, build: Build, workers: int = 0) -> ReferenceSet:
+    """Solved by `workers` processes, where 0 takes every core."""
     grid, mass = command_grid(commands), RigidBody(build).mass
     solving = solve_strides(grid, build, workers)
     solved = sorted(tqdm(solving, "strides", len(grid), disable=None), key=lambda one: one[0])
-    rng, standing = np.random.default_rng(0), np.abs(grid).sum(1).argmin()
-    rows = rng.integers(len(grid), size=recoveries)
-    rows[rng.random(recoveries) < _PUSHED_STANDING] = standing
-    solving = solve_recoveries([cast(Stride, solved[row][1]) for row in rows], build, workers)
-    solved += tqdm(solving, "recoveries", recoveries, disable=None if recoveries else True)
-    clips = [motion_snapshot(build, motion, poses, mass).rows().T for _, motion, poses in solved]
-    return ReferenceSet(build, np.array(list(map(len, clips))), np.concatenate(clips), len(grid))
+    clips = [stride_snapshot(build, stride, poses, mass).rows().T for _, stride, poses in solved]
+    return ReferenceSet(build, np.array(list(map(len, clips))), np.concatenate(clips), True)

@@ -43,7 +43,9 @@ def references_from(paths: Sequence[Path], rate: float, build: Build) -> Referen
             f"a clip must have {RATES[0]:g} to {RATES[1]:g} frames a second, not {rate:g}"
         )
     clips = [_clip(path, rate, build).rows().T.numpy() for path in paths]
-    return ReferenceSet(build, np.array([len(clip) for clip in clips]), np.concatenate(clips), 0)
+    return ReferenceSet(
+        build, np.array([len(clip) for clip in clips]), np.concatenate(clips), False
+    )
 
 
 def _clip(path: Path, rate: float, build: Build) -> Snapshot:

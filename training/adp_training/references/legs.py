@@ -1,4 +1,4 @@
-"""Whole-body poses for a rigid body's motion, by inverse kinematics with Pinocchio."""
+"""Whole-body poses for a rigid body's stride, by inverse kinematics with Pinocchio."""
 
 import numpy as np
 import pinocchio as pin
@@ -6,7 +6,7 @@ import pinocchio as pin
 from adp_core.build import Build
 from adp_core.constants import Array
 from adp_training.references.body import RigidBody
-from adp_training.references.motion import RigidMotion
+from adp_training.references.stride import Stride
 
 _TASK_WEIGHTS = np.r_[[10.0, 10.0, 2.0], [3.0] * 3, ([30.0] * 3 + [1.0] * 3) * 2]
 """Of the centre of mass, the pelvis's attitude and each foot's pose. Height gives way first, so
@@ -31,17 +31,17 @@ class Legs:
         self._data = self._model.createData()
         self._feet = [self._model.getFrameId(link) for link in build.foot_links]
 
-    def follow(self, motion: RigidMotion) -> dict[str, Array]:
-        """The fields of a `Snapshot` that describe a pose, for each of the motion's states.
+    def follow(self, stride: Stride) -> dict[str, Array]:
+        """The fields of a `Snapshot` that describe a pose, for each of the stride's states.
 
         The pelvis turns as the rigid body does, and the centres of mass coincide.
         """
-        pose = np.r_[motion.position[:, 0], 0, 0, 0, 1, self._build.pose]
+        pose = np.r_[stride.position[:, 0], 0, 0, 0, 1, self._build.pose]
         poses, feet = [], []
-        for knot, centre in enumerate(motion.position.T):
-            attitude = pin.rpy.rpyToMatrix(motion.attitude[:, knot])
+        for knot, centre in enumerate(stride.position.T):
+            attitude = pin.rpy.rpyToMatrix(stride.attitude[:, knot])
             goals = []
-            for *middle, yaw in motion.soles[..., knot]:
+            for *middle, yaw in stride.soles[..., knot]:
                 turn = pin.rpy.rpyToMatrix(0, 0, yaw)
                 goals.append(pin.SE3(turn, np.array(middle) - turn @ self._sole))
             for _ in range(_ITERATIONS if knot else _FIRST_ITERATIONS):

@@ -18,7 +18,7 @@ from adp_training.references.store import ReferenceSet
 from adp_training.snapshot import CONTACT_SHARE, Snapshot
 
 MOST_CLIPS = 12
-_SHOWN_COMMAND, _SHOWN_OTHERS = (0.6, 0.0, 0.0), 3
+_SHOWN_COMMAND, _SHOWN_RECORDED = (0.6, 0.0, 0.0), 3
 _FILMED_STRIDES = 4
 _LONGEST = round(20 / DT)
 """Frames of a clip that are shown."""
@@ -28,18 +28,18 @@ Clips = dict[str, Snapshot]
 
 
 def chosen_clips(references: ReferenceSet, numbers: Sequence[int]) -> Clips:
-    """The numbered clips or, if there are none, a forward stride and the first other clips."""
+    """The numbered clips or, if there are none, a forward stride or the first few recorded ones."""
     starts, count = references.lengths.cumsum() - references.lengths, len(references.lengths)
-    strides, clips = references.strides, {}
+    kind, clips = "stride" if references.periodic else "clip", {}
     if not numbers:
-        misses = np.linalg.norm(references.frames[starts[:strides], :3] - _SHOWN_COMMAND, axis=1)
-        numbers = [*misses.argsort()[:1], *range(strides, count)[:_SHOWN_OTHERS]]
+        misses = np.linalg.norm(references.frames[starts, :3] - _SHOWN_COMMAND, axis=1)
+        numbers = [int(misses.argmin())] if references.periodic else range(count)[:_SHOWN_RECORDED]
     if len(numbers) > MOST_CLIPS or not all(0 <= number < count for number in numbers):
         raise AdpError(f"choose up to {MOST_CLIPS} clips, by numbers from 0 to {count - 1}")
     for number in numbers:
         frames = references.frames[starts[number] :][: min(references.lengths[number], _LONGEST)]
         command = ", ".join(f"{value:.2f}" for value in frames[:, :3].mean(0))
-        title = f"{'stride' if number < strides else 'clip'} {number}, command {command}"
+        title = f"{kind} {number}, command {command}"
         clips[title] = Snapshot.from_rows(references.build, torch.tensor(frames).T)
     return clips
 

@@ -29,15 +29,15 @@ class ReferenceSet:
     """Frames in each clip."""
     frames: np.ndarray
     """A row for each, clip after clip, with the fields of a `Snapshot`."""
-    strides: int
-    """How many of the first clips are periodic. The others are recoveries or recorded motion."""
+    periodic: bool
+    """Whether the clips are strides, one for each command. If not, they are recorded motion."""
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:
             arrays: dict[str, Any] = {
                 "lengths": self.lengths,
                 "frames": self.frames,
-                "strides": self.strides,
+                "periodic": self.periodic,
             }
             np.savez_compressed(file, version=FORMAT_VERSION, **arrays)
 
@@ -50,8 +50,8 @@ class ReferenceSet:
                 if (version := archive["version"]) not in (2, FORMAT_VERSION):
                     raise ValueError(f"its format is {version}, not 2 or {FORMAT_VERSION}")
                 # Format 2 holds only strides.
-                strides = len(archive["lengths"]) if version == 2 else int(archive["strides"])
-                found = cls(build, archive["lengths"], archive["frames"], strides)
+                periodic = bool(version == 2 or archive["periodic"])
+                found = cls(build, archive["lengths"], archive["frames"], periodic)
             found._check()
         except (OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
             raise AdpError(f"{path} is not a usable reference set: {error}") from None
@@ -69,11 +69,7 @@ class ReferenceSet:
     def _check(self) -> None:
         kinds = self.lengths.dtype, self.lengths.ndim, self.frames.dtype, self.frames.shape
         expected = np.int64, 1, np.float32, (self.lengths.sum(), SNAPSHOT_SIZE)
-        if (
-            kinds != expected
-            or self.lengths.min() < 1
-            or not 0 <= self.strides <= len(self.lengths)
-        ):
+        if kinds != expected or self.lengths.min() < 1:
             raise ValueError("its arrays do not fit together")
         if not np.isfinite(self.frames).all():
             raise ValueError("it holds a non-finite number")

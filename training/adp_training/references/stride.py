@@ -15,9 +15,10 @@ from adp_core.constants import CONTROL_PERIOD as DT
 from adp_core.constants import GRAVITY, Array
 from adp_core.errors import AdpError
 from adp_training.references.body import RigidBody
-from adp_training.references.motion import RigidMotion, swing
 
 FRICTION = 0.6
+LIFT = 0.08
+"""m, of a sole in mid-swing."""
 RUNNING_SPEED = 1.1
 """m/s. Faster strides have a flight phase."""
 PEAK_FORCE = 2.0
@@ -34,7 +35,24 @@ _FOOT_COST = SimpleNamespace(force=0.2, force_change=2, pressure=0.05, shift=200
 
 
 @dataclass(frozen=True)
-class Stride(RigidMotion):
+class Stride:
+    """Knots come last; states have one more of them than forces. SI units, in the floor's frame."""
+
+    command: Array
+    position: Array
+    velocity: Array
+    momentum: Array
+    """Angular, about the centre of mass."""
+    attitude: Array
+    """Roll, pitch and yaw."""
+    ang_vel: Array
+    """In the heading frame."""
+    force: Array
+    """2 feet x 3 x knots."""
+    contact_point: Array
+    """Each foot's centre of pressure, shaped like `force`."""
+    soles: Array
+    """2 feet x 4 x states: the middle of each sole, and its yaw."""
     stance: int
     """The knots for which a foot stands. The left one lands at the first knot."""
 
@@ -58,11 +76,11 @@ class StrideSolver:
         opti = ca.Opti()
         self._command = command = opti.parameter(3)
         self._time = DT * np.arange(knots + 1)
-        self._turn = [yaw_matrix(command[2] * t) for t in self._time]
+        self._turn = [_yaw_matrix(command[2] * t) for t in self._time]
         # Where the body would be if it followed the command exactly.
         self._path = [ca.MX(ca.DM([0, 0, body.height]))]
         for t in self._time[:-1]:
-            ahead = yaw_matrix(command[2] * (t + DT / 2)) @ ca.vertcat(command[:2], 0)
+            ahead = _yaw_matrix(command[2] * (t + DT / 2)) @ ca.vertcat(command[:2], 0)
             self._path.append(self._path[-1] + DT * ahead)
 
         # Positions are offsets from that path, and attitudes small angles from its heading.
@@ -93,7 +111,8 @@ class StrideSolver:
             opti.subject_to(state[:, knots] == self._turn[knots] @ state[:, 0])
         opti.subject_to(attitude[:, knots] == attitude[:, 0])
         opti.minimize(cost)
-        ipopt(opti, tol=1e-6)
+        options: Any = {"print_level": 0, "sb": "yes", "tol": 1e-6, "constr_viol_tol": 1e-8}
+        opti.solver("ipopt", {"expand": True, "print_time": False}, options)
         self._opti = opti
         angles = attitude + ca.vertcat(0, 0, command[2]) @ ca.DM(self._time).T
         self._outputs = [position, velocity, momentum, angles, ang_vel, *holds, *forces, *points]
@@ -159,14 +178,12 @@ class StrideSolver:
         strides, phase = np.divmod(np.arange(knots + 1) - side * knots // 2, knots)
         swung = np.clip((phase - stance) / max(knots - stance, 1), 0, 1)
         places = np.insert(holds, 2, 0.0, axis=1).T
-        return swing(places[:, strides + 1], places[:, strides + 2], swung)
+        blend = swung**2 * (3 - 2 * swung)
+        place = places[:, strides + 1] * (1 - blend) + places[:, strides + 2] * blend
+        place[2] = LIFT * np.sin(np.pi * swung) ** 2
+        return place
 
 
-def ipopt(opti: ca.Opti, **options: float) -> None:
-    quiet: Any = {"print_level": 0, "sb": "yes", "constr_viol_tol": 1e-8}
-    opti.solver("ipopt", {"expand": True, "print_time": False}, quiet | options)
-
-
-def yaw_matrix(angle: ca.MX) -> ca.MX:
+def _yaw_matrix(angle: ca.MX) -> ca.MX:
     cosine, sine = ca.cos(angle), ca.sin(angle)
     return ca.blockcat([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])

@@ -50,13 +50,12 @@ def _references(job: Job, folder: Path) -> Path:
         return job.config.prior.references
     commands, build = job.config.commands, job.config.robots.build
     robot = f"{build.variant}-{job.config.robots.hands}"
-    recoveries = job.config.prior.recoveries
-    key = digest([commands.model_dump(), recoveries, job.code])
+    key = digest([commands.model_dump(), job.code])
     path = folder / f"references-{robot}-{key}.npz"
     if not path.exists():
         from adp_training.references.cache import references_for
 
-        references_for(commands, build, recoveries=recoveries).save(path)
+        references_for(commands, build).save(path)
     return path
 
 
