@@ -46,4 +46,4 @@ stages:
       heat: -0.06
   # Torque at rest can be told from exploration only when there is little of that left.
   - steps: [80e6, 95e6]
-    rewards: {overheat: -1.5, rest: 1.5, squeeze: -0.5, stride: 1.2, self_contact: -3}
+    rewards: {overheat: -1.5, rest: 1.5, squeeze: -0.5, stride: 2, self_contact: -3}
