@@ -44,6 +44,7 @@ stages:
       energy: -1.1
       power: -4
       heat: -0.06
-  # Torque at rest can be told from exploration only when there is little of that left.
+  # Torque at rest can be told from exploration only when there is little of that left. The
+  # gait has grown thrifty by now, and is asked to lift its feet and keep its hands clear again.
   - steps: [80e6, 95e6]
     rewards: {overheat: -1.5, rest: 1.5, squeeze: -0.5, stride: 2, self_contact: -3}
