@@ -6,8 +6,8 @@ events:
   - {at: 0.5, request: stand}
   - {at: 3, gantry: lower}
   - {at: 5.5, request: walk, gantry: release}
-  - {at: 7.5, push: {force: 400, duration: 0.2, direction: backward}}
-  - {at: 10.5, push: {force: 400, duration: 0.2, direction: left}}
+  - {at: 7.5, push: {force: 400, duration: 0.2, direction: left}}
+  - {at: 10.5, push: {force: 400, duration: 0.2, direction: backward}}
   - {at: 13.5, push: {force: 400, duration: 0.2, direction: forward}}
   - {at: 16.5, velocity: [0.5, 0, 0]}
   - {at: 18.5, push: {force: 400, duration: 0.2, direction: right}}
