@@ -26,6 +26,8 @@ _SWITCH_INTERVAL = 1e-4
 _GET_FLAGS, _GET_ADDRESS = 0x8913, 0x8915
 _LOCK_MAPPED_PAGES, _ONCE_TOUCHED = 0x1, 0x4
 _UP, _RUNNING = 0x1, 0x40
+_WAKE_UP_LATENCY = "/dev/cpu_dma_latency"
+"""Linux keeps to the microseconds that are written here, for as long as the file stays open."""
 
 
 def interface_address(name: str) -> str:
@@ -74,6 +76,9 @@ def go_real_time(level: int) -> bool:
     sys.setswitchinterval(_SWITCH_INTERVAL)
     # Pages that are in memory stay there. Without the right to that, the call does nothing.
     ctypes.CDLL(None).mlockall(_LOCK_MAPPED_PAGES | _ONCE_TOUCHED)
+    # A core that sleeps can wake late: by milliseconds, in a virtual machine.
+    with contextlib.suppress(OSError):
+        os.write(os.open(_WAKE_UP_LATENCY, os.O_WRONLY), struct.pack("i", 0))
     policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
     try:
         for task in Path("/proc/self/task").iterdir():
