@@ -24,7 +24,7 @@ from adp_experiments.workers import Workers, worker_count
 from adp_sim.conditions import NOMINAL, load_conditions
 from adp_training.transfer import native_success
 
-SEEDS = {"default": (0, 1, 2), "quick": (0, 1)}
+SEEDS = {"default": (0, 1, 2), "quick": (0, 1, 2, 3, 4)}
 PUSHES, SPEEDS = [3.0, 5.5], (0.5, 1.0)
 SETTINGS = BenchSettings(seed=1000, trials=16)
 CURVE_POINTS = 10
