@@ -1,5 +1,5 @@
-# Chooses each prior's weight for study.yaml with the same effort: three weights, half the budget,
-# and a seed that the study does not use. The one that survives most of both pushes wins.
+# Chooses each prior's weight for `adp train` with the same effort: three weights, half the budget,
+# and a seed that no study uses. The one that survives most of both pushes wins.
 seeds: [100]
 base: {steps: 10e6, ramp: 5e6}
 judging: {push: 4.0, hard_push: 5.0, trials: 8, j80: false, probes: 1, seed: 100}

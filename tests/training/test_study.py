@@ -96,7 +96,7 @@ def test_a_result_is_not_reused_once_the_code_has_changed(grid, monkeypatch, tmp
 
 
 def test_the_papers_study_has_its_recipe_and_five_seeds_for_the_first_table():
-    jobs = jobs_of(CONFIG_DIR / "study_paper.yaml")
+    jobs = jobs_of(CONFIG_DIR / "study.yaml")
     seeds = Counter(job.variant for job in jobs)
     assert [seeds[name] for name in ("none", "constant", "pointwise", "amp", "adp")] == [5] * 5
     assert {seeds[name] for name in ABLATIONS if name != "adp"} == {3}
@@ -210,9 +210,11 @@ def test_a_probe_records_a_push_whose_forces_explain_the_change_of_momentum():
 
 def test_the_committed_results_are_the_shipped_grids_and_the_manual_shows_them(pytestconfig):
     root = pytestconfig.rootpath
-    for name in "study", "study_weights":
+    for name in "study", "study_tuned":
         runs = Ledger(root / "results" / f"{name}.json").runs
         planned = [(job.variant, job.config) for job in jobs_of(CONFIG_DIR / f"{name}.yaml")]
-        assert all((run["variant"], TrainConfig(**run["settings"])) in planned for run in runs)
+        done = [(r["variant"], TrainConfig(**r["settings"])) for r in runs if r["status"] == "done"]
+        assert len(done) == len(planned) and all(job in done for job in planned)
     page = (root / "docs" / "study.md").read_text()
+    assert tables(Ledger(root / "results" / "study_tuned.json").runs)["differences"] in page
     assert fill_page(page, Ledger(root / "results" / "study.json").runs) == page

@@ -61,6 +61,8 @@ def _sensitivity(figure: Figure, runs: Sequence[Run]) -> None:
         folds = [np.array([1, *run["sensitivity"][name]["folds"]]) for run in chosen]
         _band(axes, np.arange(len(folds[0])) * CONTROL_PERIOD, folds, name)
     axes.set(xlabel="seconds after a sideways push", ylabel="distance over that before the push")
+    if chosen:
+        axes.legend(fontsize="small", loc="upper right")  # The first peak is on the left.
 
 
 def _band(

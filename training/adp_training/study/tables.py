@@ -87,6 +87,7 @@ def tables(runs: Sequence[Run]) -> dict[str, str]:
     recovery = Column("recovery, s", "push.recovery_time_with_falls", 2)
     error = Column("velocity error, m/s", "push.velocity_error", 2)
     gait = [
+        Column("speed, m/s", "speed", 2),
         Column("kinematic distance", "walking_kinematic_distance", 2),
         Column("dynamics distance", "walking_dynamics_distance", 2),
         Column("chatter, rad/s", "chatter", 2),
