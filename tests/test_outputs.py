@@ -14,7 +14,7 @@ from adp_core.files import FileKind, write_files
 from adp_core.policy import Policy
 from adp_export.writer import TRAINED_POLICY
 
-STUDY = Path(__file__).parent / "samples/study-1.json"
+STUDY = Path(__file__).parents[1] / "results/study.json"
 BENCH = "bench --sizes 15 --trials 1 --directions left --workers 1"
 FILM = "sim2sim --scenario brief.yaml --video"
 COMMANDS = {
