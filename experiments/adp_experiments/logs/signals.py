@@ -43,8 +43,11 @@ class Sensed:
 
 
 def smooth(values: Array, seconds: float) -> Array:
-    """The mean over a window that is centred on each row."""
-    return uniform_filter1d(values, round(seconds / PERIOD) | 1, axis=0, mode="nearest")
+    """The mean over a window that is centred on each row.
+
+    The ends are mirrored. Repeating the first row would let its noise fill half a window.
+    """
+    return uniform_filter1d(values, round(seconds / PERIOD) | 1, axis=0, mode="reflect")
 
 
 def resample(states: States, build: Build) -> Sensed:

@@ -1,5 +1,7 @@
 """The estimator uses Pinocchio, and is held against MuJoCo's ground truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -88,6 +90,16 @@ def test_a_jump_in_velocity_is_a_push(record):
 def test_a_hand_that_brakes_is_help(record):
     (trial,) = trials_in(record(5, [shove(1.5, 0, 250), shove(1.8, 180, 200)]))
     assert (trial.outcome, trial.recovery_time) == ("assisted", None)
+
+
+def test_one_noisy_row_before_a_push_is_no_help(pushed):
+    recording = read_log(pushed, PERIOD)
+    estimate = estimate_motion(recording)
+    for row in range(estimate.row(1.4), estimate.row(1.6)):
+        force = estimate.outside_force.copy()
+        force[row, 2] += 200
+        trial = find_trials(recording, replace(estimate, outside_force=force))[0]
+        assert trial.outcome == "recovered"
 
 
 def test_a_catch_is_help_and_a_fall_into_the_harness_is_a_fall(record):
