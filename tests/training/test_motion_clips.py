@@ -18,6 +18,10 @@ from adp_training.snapshot import Snapshot
 from adp_training.trainer import Trainer
 
 
+def row_of(robot):
+    return robot.data.qpos[np.r_[:3, 4:7, 3, 7:36]]
+
+
 @pytest.fixture(scope="module")
 def rollout():
     """For each physics step of 3 s of walking: the file's row, the loads and the momentum."""
@@ -25,7 +29,7 @@ def rollout():
     simulation.inputs, robot = Inputs(velocity=(0.7, 0, 0.4)), simulation.robot
     list(simulation.run(1.5))
     seen = [
-        (robot.data.qpos[np.r_[:3, 4:7, 3, 7:36]], robot.foot_forces, robot.angular_momentum)
+        (row_of(robot), robot.foot_forces, robot.angular_momentum)
         for _ in simulation.run(3.0, stride=1)
     ]
     rows, forces, momentum = map(np.array, zip(*seen, strict=True))
@@ -37,6 +41,19 @@ def write(path, rows, rate=30, edit=lambda text: text, encoding="utf-8"):
     text = "".join(",".join(f"{value:.6f}" for value in row) + "\n" for row in rows)
     path.write_bytes(edit(text).encode(encoding))
     return path
+
+
+def test_clips_with_starts_stops_sidesteps_and_turns_carry_the_weight(tmp_path):
+    ahead = [(speed, 0, 0) for speed in (0, 0.4, 0.8, 1.15, 0.6, -0.45)]
+    aside = [(0, 0.6, 0), (0, 0, 0), (0, -0.6, 0), (0.3, 0, 1.1), (0.3, 0, -1.1)]
+    for commands in ahead, aside:
+        simulation, rows = Simulation(Policy.load(), NOMINAL), []
+        for command in commands:
+            simulation.inputs = Inputs(velocity=command)
+            rows += [row_of(simulation.robot) for _ in simulation.run(4.0, stride=1)]
+        found = references_from([write(tmp_path / "walk.csv", np.array(rows))], 30, STANDARD)
+        clip = Snapshot.from_rows(STANDARD, torch.tensor(found.frames).T)
+        np.testing.assert_allclose(clip.foot_load.sum(0).mean(-1), [0, 0, 1], atol=0.03)
 
 
 @pytest.mark.parametrize("rate", [25, 50, 250])

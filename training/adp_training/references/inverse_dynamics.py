@@ -122,7 +122,9 @@ def _foot_loads(wrenches: Array, com: Array, corners: Array) -> tuple[Array, flo
     for wrench, levers, cost in zip(wrenches, corners - com[:, None, None], costs, strict=True):
         effects = np.concatenate([edges, np.cross(levers[:, :, None], edges)], -1).reshape(-1, 6)
         matrix = np.r_[(effects * scales).T, np.diag(np.repeat(cost, len(_PYRAMID)))]
-        sizes, _ = optimize.nnls(matrix, np.r_[wrench * scales, np.zeros(len(effects))])
+        target = np.r_[wrench * scales, np.zeros(len(effects))]
+        # SciPy gives up after three iterations a column, and a few frames of a walk need four.
+        sizes, _ = optimize.nnls(matrix, target, maxiter=100 * len(effects))
         loads.append((sizes[:, None] * effects[:, :3]).reshape(2, -1, 3).sum(1))
         left.append(np.linalg.norm((sizes @ effects - wrench) * scales))
     return np.array(loads), float(np.median(left))
