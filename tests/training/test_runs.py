@@ -261,6 +261,9 @@ def test_a_run_is_never_continued_or_overwritten_with_other_settings(run, capsys
     before = (run / FILE_NAME).read_bytes()
     assert train(run, "steps=1000", "seed=3") == 2
     assert "seed is 0, not 3" in capsys.readouterr().err
+    assert train(run, "--config", "paper") == 2
+    message = capsys.readouterr().err
+    assert message.count(", not ") == 5 and " more). " in message
     assert (run / FILE_NAME).read_bytes() == before
 
 

@@ -23,6 +23,8 @@ from adp_training.trainer import Trainer
 
 CHECKPOINT_SECONDS = 20
 _REPORT_ITERATIONS = 20
+_MOST_CHANGES = 5
+"""That an error names."""
 _MAY_DIFFER: Any = {"threads": True, "prior": {"references"}, "init": {"policy"}}
 """Between workers. All use worker 0's references, and a run that resumes reads its own copy."""
 _MAY_CHANGE: Any = _MAY_DIFFER | {"steps": True, "environments": True, "ppo": {"minibatches"}}
@@ -145,7 +147,10 @@ def _changes(held: TrainConfig, wanted: TrainConfig, free: Any = _MAY_CHANGE) ->
     """The differences in words, but for the `free` settings. Empty if there are none."""
     before, after = (_flat(config.model_dump(exclude=free)) for config in (held, wanted))
     changed = [key for key in before | after if before.get(key) != after.get(key)]
-    return "; ".join(f"{key} is {before.get(key)}, not {after.get(key)}" for key in changed)
+    words = [f"{key} is {before.get(key)}, not {after.get(key)}" for key in changed]
+    if len(words) > _MOST_CHANGES:
+        words[_MOST_CHANGES:] = [f"and {len(words) - _MOST_CHANGES} more"]
+    return "; ".join(words)
 
 
 def _flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
