@@ -259,9 +259,8 @@ def _surroundings(heard: Heard, settings: ControlSettings) -> Iterator[Preflight
         yield PreflightCheck("built-in controller", "ok", "off")
 
     if heard.commands and name:
-        yield PreflightCheck(
-            "other writers", "note", "it must fall silent once the built-in one is off"
-        )
+        text = "rt/lowcmd is in use. It must fall silent once the built-in controller is off"
+        yield PreflightCheck("other writers", "note", text)
     else:
         problem = f"{heard.commands} commands were written" if heard.commands else None
         advice = "Stop the other program, on this host or on the robot's"

@@ -89,9 +89,8 @@ def run(arguments: Arguments, settings: ControlSettings, front: Front) -> None:
         stack.enter_context(front(telemetry, link, control))
         if not lockstep and not host.go_real_time(host.NODE_PRIORITY):
             console.say(_NO_PRIORITY)
-        chords = ", ".join(f"{r.value} {teleop.chord_name(r)}" for r in Request)
-        if builtin:
-            chords = f"release {teleop.chord_name(Request.RELEASE)} first. Only then: {chords}"
+        release, *others = (f"{r.value} {teleop.chord_name(r)}" for r in Request)
+        chords = release + (" first. Only then: " if builtin else ", ") + ", ".join(others)
         if not arguments.ros:
             console.say(f"it runs on if this terminal is lost. To end it then: kill {os.getpid()}")
         console.say(f"ready, and waiting for the operator. Remote: {chords}")
