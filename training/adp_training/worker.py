@@ -24,7 +24,7 @@ from adp_training.trainer import Trainer
 CHECKPOINT_SECONDS = 20
 _REPORT_ITERATIONS = 20
 _MOST_CHANGES = 5
-"""That an error names."""
+"""An error names at most this many settings that differ."""
 _MAY_DIFFER: Any = {"threads": True, "prior": {"references"}, "init": {"policy"}}
 """Between workers. All use worker 0's references, and a run that resumes reads its own copy."""
 _MAY_CHANGE: Any = _MAY_DIFFER | {"steps": True, "environments": True, "ppo": {"minibatches"}}
